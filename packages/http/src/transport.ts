@@ -13,6 +13,8 @@ export interface Hop<Native> {
   readonly signal: AbortLike | undefined;
   /** Whether `send` can put the same body on the wire again. Read after each attempt. */
   readonly replayable: boolean;
+  /** The first layer under `send` where another of our adapters could sit, if there is one. */
+  readonly reaches?: StackLayer | undefined;
   /** The caller's request headers. Read only when needed, as it may be costly. */
   headers(): HeaderSource;
   /** The User-Agent that the caller set, or undefined when it is the client's own default. */
@@ -33,6 +35,9 @@ export interface Hop<Native> {
   /** Whether this call would follow a redirect from `from` to `to`, under the caller's own checks. */
   wouldFollow(from: URL, to: URL, redirect: Incoming): boolean | Promise<boolean>;
 }
+
+/** Where an adapter can end up beneath another. A fetch leads on to a dispatcher. */
+export type StackLayer = "fetch" | "dispatcher";
 
 /** What yoink adds to one attempt. None of it may show in the caller's config, result or error. */
 export interface SendExtras {
@@ -98,7 +103,7 @@ export interface Call {
 
 /** The side of a `Yoink` that adapters use. */
 export interface Governor {
-  /** False for a URL that passes straight through: not HTTP, or an excluded host. */
+  /** False for a URL that passes straight through: not HTTP, or an outer adapter has it. */
   governs(url: URL): boolean;
   /** Starts a call. A client that follows redirects passes the same call with each hop. */
   begin(url: URL): Call;
