@@ -15,11 +15,25 @@ export function readHeader(source: HeaderSource, name: string): string | undefin
   return Array.isArray(value) ? value.join(", ") : String(value);
 }
 
-/** Accepts a user's plain object, whose names may be in any case. */
+export function namesOf(source: HeaderSource): Iterable<string> {
+  // axios's headers have `get` but no `keys`; their names are their own properties.
+  return isHeaders(source) && typeof source.keys === "function"
+    ? source.keys()
+    : Object.keys(source);
+}
+
+/** Accepts a user's plain object, whose names may be in any case, or a look-alike of `Headers`. */
 export function withLowerCaseNames(source: HeaderSource): HeaderSource {
-  if (isHeaders(source)) return source;
+  // axios's headers and a Map both have `get`, but neither lower-cases the names that it lists.
+  if (isHeaders(source) && Object.prototype.toString.call(source) === "[object Headers]") {
+    return source;
+  }
   const lowered: HeaderRecord = Object.create(null);
-  for (const name of Object.keys(source)) lowered[name.toLowerCase()] = source[name];
+  for (const [name, value] of isHeaders(source) ? source : Object.entries(source)) {
+    const key = name.toLowerCase();
+    const earlier = lowered[key];
+    lowered[key] = earlier === undefined ? value : [earlier, value ?? []].flat().map(String);
+  }
   return lowered;
 }
 

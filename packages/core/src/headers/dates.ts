@@ -1,0 +1,45 @@
+const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
+
+const TIME = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))?`;
+const ZONE = String.raw` ?(?:Z|GMT|UTC?)? ?(?:(?<sign>[+-])(?<zoneHour>\d\d):?(?<zoneMinute>\d\d)?)?`;
+const NAMED_MONTH = "(?<month>[a-z]{3})";
+
+const FORMATS = [
+  // IMF-fixdate, and RFC 850 with its dashes and two-digit year.
+  String.raw`(?:[a-z]{3,9}, ?)?(?<day>\d\d?)[ -]${NAMED_MONTH}[ -](?<year>\d{4}|\d\d) ${TIME}${ZONE}`,
+  // asctime.
+  String.raw`[a-z]{3} ${NAMED_MONTH} {1,2}(?<day>\d\d?) ${TIME} (?<year>\d{4})`,
+  // ISO 8601.
+  String.raw`(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)[T ]${TIME}${ZONE}`,
+].map((format) => new RegExp(`^${format}$`, "i"));
+
+/**
+ * An HTTP or ISO 8601 date as epoch milliseconds; UTC unless it names an offset.
+ * `Date.parse` will not do: it reads a missing zone as local time, and "-5" as a date.
+ */
+export function parseDate(text: string, now: number): number | undefined {
+  for (const format of FORMATS) {
+    const parts = format.exec(text)?.groups;
+    if (parts) return toInstant(parts, now);
+  }
+  return undefined;
+}
+
+function toInstant(parts: Record<string, string | undefined>, now: number): number | undefined {
+  const part = (name: string): number => Number(parts[name] ?? 0);
+  const year = parts.year?.length === 2 ? fullYear(part("year"), now) : part("year");
+  const month = part("month") || MONTHS.indexOf(parts.month?.toLowerCase() ?? "") + 1;
+  const midnight = new Date(Date.UTC(year, month - 1, part("day")));
+  // Date.UTC rolls 31 February over into March.
+  if (midnight.getUTCMonth() !== month - 1) return undefined;
+  if (part("hour") > 23 || part("minute") > 59 || part("second") >= 61) return undefined;
+  const zoneMinutes = (part("zoneHour") * 60 + part("zoneMinute")) * (parts.sign === "-" ? -1 : 1);
+  const minutes = part("hour") * 60 + part("minute") - zoneMinutes;
+  return midnight.getTime() + minutes * 60_000 + part("second") * 1000;
+}
+
+/** RFC 9110: the latest year with these digits that is at most 50 years ahead. */
+function fullYear(twoDigits: number, now: number): number {
+  const latest = new Date(now).getUTCFullYear() + 50;
+  return latest - ((latest - twoDigits) % 100);
+}

@@ -1,0 +1,28 @@
+/** One member of a list such as `"day";r=90;t=30, "hour";r=5` or `100;w=60`. */
+export interface Item {
+  readonly value: string;
+  readonly params: ReadonlyMap<string, string>;
+}
+
+// A quoted string may hold commas and semicolons. One left open runs to the end.
+const MEMBER = /(?:"(?:\\.|[^"\\])*"?|[^",])+/g;
+const SEGMENT = /(?:"(?:\\.|[^"\\])*"?|[^";])+/g;
+
+/** A lenient reading of an RFC 9651 list: real servers add spaces and leave out quotes. */
+export function parseItems(text: string | undefined): Item[] {
+  return (text?.match(MEMBER) ?? []).map((member) => {
+    const segments = member.match(SEGMENT) ?? [];
+    const params = new Map<string, string>();
+    for (const segment of segments) {
+      const equalsAt = segment.indexOf("=");
+      if (equalsAt < 0) continue;
+      const name = segment.slice(0, equalsAt).trim().toLowerCase();
+      params.set(name, unquote(segment.slice(equalsAt + 1)));
+    }
+    return { value: unquote(segments[0] ?? ""), params };
+  });
+}
+
+function unquote(text: string): string {
+  return text.trim().replace(/^"(.*)"$/, "$1");
+}

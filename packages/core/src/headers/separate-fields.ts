@@ -1,0 +1,138 @@
+import { parseDate } from "./dates.js";
+import { type Item, parseItems } from "./items.js";
+import type { Dialect, Quota } from "./quota.js";
+import {
+  largest,
+  parseCount,
+  parseDecimal,
+  parseSpanMs,
+  smallest,
+  splitList,
+  toSpanMs,
+} from "./values.js";
+
+const DAY_MS = 86_400_000;
+const WINDOW_MS: Record<string, number> = {
+  second: 1000,
+  secondly: 1000,
+  minute: 60_000,
+  hour: 3_600_000,
+  hourly: 3_600_000,
+  day: DAY_MS,
+  daily: DAY_MS,
+  "24hour": DAY_MS,
+  week: 7 * DAY_MS,
+  month: 31 * DAY_MS,
+  monthly: 31 * DAY_MS,
+  year: 366 * DAY_MS,
+};
+
+// Only known words: an unknown one may name a feature that the caller never uses, whose empty
+// quota must not pause the host.
+const SCOPE = `(?:-(?:requests?|tokens?|input|output|burst|${Object.keys(WINDOW_MS).join("|")})){0,3}`;
+const STEM = "(?:[a-z]+-){0,2}rate-?limit|x-(?:app|user)-limit";
+const FIELD_NAME = new RegExp(
+  `^((?:${STEM})${SCOPE})-(?:limit|remaining|reset|reset-after)(${SCOPE})$`,
+);
+
+/** As a wait, 1e9 seconds is 31 years; as an instant, it is 2001. Likewise in milliseconds. */
+const UNIX_SECONDS_FROM = 1e9;
+const UNIX_MILLISECONDS_FROM = 1e12;
+
+type Reset = Pick<Quota, "resetMs" | "resetIsInstant">;
+
+/** The family with a header per number: `<prefix>-limit<suffix>`, `-remaining` and `-reset`. */
+export const separateFields: Dialect = (fields, serverNow) => {
+  const families = new Map<string, Quota[]>();
+  for (const name of fields.keys()) {
+    const [, prefix, suffix = ""] = FIELD_NAME.exec(name) ?? [];
+    const family = `${prefix} ${suffix}`;
+    if (prefix === undefined || families.has(family)) continue;
+    families.set(family, readFamily(fields, prefix, suffix, serverNow));
+  }
+  return [...families.values()].flat();
+};
+
+function readFamily(
+  fields: ReadonlyMap<string, string>,
+  prefix: string,
+  suffix: string,
+  serverNow: number,
+): Quota[] {
+  const field = (name: string): string | undefined => fields.get(`${prefix}-${name}${suffix}`);
+  const limits = parseItems(field("limit") ?? field("max") ?? fields.get(prefix + suffix));
+  const remainders = parseItems(field("remaining"));
+  const resets = readResets(field("reset-after"), field("reset"), serverNow);
+  const words = (prefix + suffix).split("-");
+  const namedWindowMs =
+    parseSpanMs(field("interval-milliseconds"), 1) ??
+    largest(words.map((word) => (Object.hasOwn(WINDOW_MS, word) ? WINDOW_MS[word] : undefined)));
+  const policyWindows = windowsByLimit([...limits, ...parseItems(field("policy"))]);
+
+  const toQuota = (limit?: number, remaining?: number, reset?: Reset, own?: Item): Quota => ({
+    limit,
+    remaining,
+    ...reset,
+    windowMs: windowOf(own) ?? policyWindows.get(limit) ?? namedWindowMs,
+    countsOtherUnits: words.some((word) => word.startsWith("token")),
+  });
+
+  const longestReset = resets.toSorted((a, b) => (b.resetMs ?? -1) - (a.resetMs ?? -1))[0];
+  if (remainders.length === 0) {
+    const limit = countOf(limits[0]);
+    const used = largest(splitList(field("used")).map(parseCount));
+    const known = limit !== undefined && used !== undefined;
+    return [toQuota(limit, known ? Math.max(limit - used, 0) : undefined, longestReset)];
+  }
+  // Lists of one length line up, a member per window. Otherwise any reset may be the true one.
+  const linesUp = (list: unknown[]): boolean => list.length === remainders.length;
+  // Early IETF drafts put the current limit first, then the policies, each with its window.
+  const soleLimit =
+    smallest(limits.filter((item) => !item.params.has("w")).map(countOf)) ?? countOf(limits[0]);
+  return remainders.map((remainder, index) =>
+    toQuota(
+      linesUp(limits) ? countOf(limits[index]) : soleLimit,
+      countOf(remainder),
+      linesUp(resets) ? resets[index] : longestReset,
+      remainder,
+    ),
+  );
+}
+
+function countOf(item: Item | undefined): number | undefined {
+  return parseCount(item?.value);
+}
+
+function windowOf(item: Item | undefined): number | undefined {
+  return parseSpanMs(item?.params.get("w") ?? item?.params.get("window"));
+}
+
+/** The windows of policies written `100;w=60`, which only their limit identifies. */
+export function windowsByLimit(policies: Item[]): Map<number | undefined, number> {
+  const windows = new Map<number | undefined, number>();
+  for (const policy of policies) {
+    const limit = countOf(policy);
+    const windowMs = largest([windowOf(policy), windows.get(limit)]);
+    if (limit !== undefined && windowMs !== undefined) windows.set(limit, windowMs);
+  }
+  return windows;
+}
+
+/** Reset-After needs no clock, so it wins. */
+function readResets(after: string | undefined, at: string | undefined, serverNow: number): Reset[] {
+  const spans = splitList(after).map((text) => ({ resetMs: parseSpanMs(text) }));
+  if (spans.some(({ resetMs }) => resetMs !== undefined)) return spans;
+  return splitList(at).map((text) => parseReset(text, serverNow));
+}
+
+/** Seconds from now, a duration, Unix seconds or milliseconds, or a date. */
+export function parseReset(text: string, serverNow: number): Reset {
+  const instant = unixTime(parseDecimal(text) ?? 0) ?? parseDate(text, serverNow);
+  if (instant === undefined) return { resetMs: parseSpanMs(text) };
+  return { resetMs: toSpanMs(instant - serverNow), resetIsInstant: true };
+}
+
+function unixTime(value: number): number | undefined {
+  if (value >= UNIX_MILLISECONDS_FROM) return value;
+  return value >= UNIX_SECONDS_FROM ? value * 1000 : undefined;
+}

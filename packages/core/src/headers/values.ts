@@ -1,0 +1,71 @@
+/** Longer than any real wait, yet `new Date(now + ms)` is still a valid date. */
+const LONGEST_MS = 1e15;
+
+const DECIMAL = /^(?:\d+(?:\.\d*)?|\.\d+)$/;
+const DURATION = /^(?:\d+(?:\.\d+)?(?:ns|us|µs|ms|s|m|h|d))+$/;
+const DURATION_PART = /([\d.]+)(\D+)/g;
+const UNIT_MS: Record<string, number> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  ms: 1,
+  s: 1000,
+  m: 60_000,
+  h: 3_600_000,
+  d: 86_400_000,
+};
+
+/** A plain decimal, never negative or infinite. `Number` would also take "", "0x10" and "1e9". */
+export function parseDecimal(text: string | undefined): number | undefined {
+  if (text === undefined || !DECIMAL.test(text)) return undefined;
+  return Math.min(Number(text), Number.MAX_SAFE_INTEGER);
+}
+
+/** Rounds down: half a request left is none. */
+export function parseCount(text: string | undefined): number | undefined {
+  const count = parseDecimal(text);
+  return count === undefined ? undefined : Math.floor(count);
+}
+
+/** Whole milliseconds, rounded up, between zero and a finite ceiling. */
+export function toSpanMs(ms: number): number {
+  // The microsecond absorbs floating-point error, as in 1.1 * 1000.
+  return Math.min(Math.max(Math.ceil(ms - 0.001), 0), LONGEST_MS);
+}
+
+/** A bare number of `unitMs`, or a duration with its own units such as `6m0s`. */
+export function parseSpanMs(text: string | undefined, unitMs = 1000): number | undefined {
+  const bare = parseDecimal(text);
+  if (bare !== undefined) return toSpanMs(bare * unitMs);
+  if (text === undefined || !DURATION.test(text)) return undefined;
+  let totalMs = 0;
+  for (const [, amount, unit = ""] of text.matchAll(DURATION_PART)) {
+    totalMs += Number(amount) * (UNIT_MS[unit] ?? 0);
+  }
+  return toSpanMs(totalMs);
+}
+
+/** The members of a list or of repeated lines. The comma after a date's weekday stays. */
+export function splitList(text: string | undefined): string[] {
+  if (text === undefined) return [];
+  return text
+    .split(/(?<!\b(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?),/i)
+    .map((member) => member.trim());
+}
+
+export function largest(values: readonly (number | undefined)[]): number | undefined {
+  return pick(values, Math.max);
+}
+
+export function smallest(values: readonly (number | undefined)[]): number | undefined {
+  return pick(values, Math.min);
+}
+
+function pick(
+  values: readonly (number | undefined)[],
+  better: (a: number, b: number) => number,
+): number | undefined {
+  let best: number | undefined;
+  for (const value of values) if (value !== undefined) best = better(best ?? value, value);
+  return best;
+}
