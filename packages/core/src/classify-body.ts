@@ -1,0 +1,67 @@
+import type { FailureType } from "./classify.js";
+import { parseSpanMs } from "./headers/values.js";
+
+/** A failure that a JSON body reports about itself. */
+export interface BodyFailure {
+  type: FailureType;
+  message: string | undefined;
+  retryable: boolean | undefined;
+  retryAfterMs: number | undefined;
+}
+
+type Fields = Record<string, unknown>;
+
+const MAX_JSON_CHARS = 64 * 1024;
+
+/** Out of money rather than out of turn: waiting does not help. */
+const BILLING = /insufficient.?quota|billing/i;
+const TYPE_BY_LABEL: readonly (readonly [RegExp, FailureType])[] = [
+  [/rate.?limit|too.?many.?requests|throttl|quota/i, "rate_limit"],
+  [/network|timeout|timed.?out/i, "network"],
+  [/validation|invalid|bad.?request/i, "validation"],
+  [/server|internal|overloaded|unavailable|^api_error$/i, "server"],
+];
+
+/** Reads a body that the client already holds, parsed or as text. Never touches a stream. */
+export function readBodyFailure(body: unknown): BodyFailure | undefined {
+  const outer = asFields(typeof body === "string" ? parseJson(body) : body);
+  if (!outer || outer.success === true || outer.ok === true) return undefined;
+  const inner = asFields(outer.error) ?? {};
+  const labels = [outer.errorType, outer.error_type, inner.type, inner.code, outer.error].filter(
+    (label): label is string => typeof label === "string" && label !== "",
+  );
+  if (labels.length === 0 && outer.success !== false && outer.ok !== false) return undefined;
+
+  const field = (name: string): unknown => outer[name] ?? inner[name];
+  const stated = field("retryable");
+  const isBilling = labels.some((label) => BILLING.test(label));
+  return {
+    type: labels.map(typeOfLabel).find(Boolean) ?? "unknown",
+    message: [field("message"), outer.error, ...labels].find((text) => typeof text === "string"),
+    retryable: typeof stated === "boolean" ? stated : isBilling ? false : undefined,
+    retryAfterMs:
+      spanMs(field("retryAfterMs") ?? field("retry_after_ms"), 1) ??
+      spanMs(field("retryAfter") ?? field("retry_after"), 1000),
+  };
+}
+
+function typeOfLabel(label: string): FailureType | undefined {
+  return TYPE_BY_LABEL.find(([pattern]) => pattern.test(label))?.[1];
+}
+
+function spanMs(value: unknown, unitMs: number): number | undefined {
+  const isScalar = typeof value === "number" || typeof value === "string";
+  return isScalar ? parseSpanMs(String(value), unitMs) : undefined;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return text.length <= MAX_JSON_CHARS ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function asFields(value: unknown): Fields | undefined {
+  return typeof value === "object" && value !== null ? (value as Fields) : undefined;
+}
