@@ -66,9 +66,19 @@ export async function startNginx(options: NginxOptions = {}): Promise<Nginx> {
   const stop = () => child.kill("SIGTERM");
   process.on("exit", stop);
 
+  let workerPid: number | undefined;
+
+  async function isLoaded(): Promise<boolean> {
+    // After a reload the old worker goes on applying the old limit until it exits.
+    if (workerPid !== undefined && isRunning(workerPid)) return false;
+    const [live, pid] = (await askWorker(url)).split(" ").map(Number);
+    if (live === generation) workerPid = pid;
+    return live === generation;
+  }
+
   async function loaded(): Promise<void> {
     const giveUpAt = performance.now() + START_TIMEOUT_MS;
-    while ((await generationAt(url)) !== generation) {
+    while (!(await isLoaded())) {
       if (child.exitCode !== null || performance.now() > giveUpAt) {
         await close();
         throw new Error(`nginx did not load its configuration: ${await complaints}`);
@@ -96,7 +106,7 @@ export async function startNginx(options: NginxOptions = {}): Promise<Nginx> {
     },
     async log() {
       // nginx logs after it answers. Its one worker has done so once it answers something newer.
-      await generationAt(url);
+      await askWorker(url);
       const lines = (await readFile(join(folder, "access.log"), "utf8")).split("\n");
       return lines.filter(Boolean).map(parseLogLine);
     },
@@ -109,13 +119,21 @@ function parseLogLine(line: string): LogEntry {
   return { at: Math.round(Number(seconds) * 1000), status: Number(status), method, path };
 }
 
-/** Which configuration is live. Not by fetch, which the caller may have made polite. */
-function generationAt(url: string): Promise<number | undefined> {
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+/** The worker's generation and process id. Not by fetch, which the caller may have made polite. */
+function askWorker(url: string): Promise<string> {
   return new Promise((done) => {
-    const failed = () => done(undefined);
+    const failed = () => done("");
     http
       .get(`${url}/.generation`, { agent: false }, (response) => {
-        text(response).then((body) => done(Number(body)), failed);
+        text(response).then(done, failed);
       })
       .on("error", failed);
   });
@@ -148,7 +166,7 @@ function configOf(options: NginxOptions, folder: string, port: number, generatio
         listen ${LOOPBACK}:${port} backlog=4096;
         root "${resolve(root ?? folder)}";
         ${requestsPerSecond ? limit : ""}
-        location = /.generation { access_log off; return 200 "${generation}"; }
+        location = /.generation { access_log off; return 200 "${generation} $pid"; }
         location = /robots.txt { }
         location / { ${root ? "" : "try_files /ok.txt =404;"} }
         ${directives}
