@@ -1,0 +1,55 @@
+// Paths and patterns are compared in one spelling: ASCII, with unreserved characters bare and
+// upper-case escapes for everything that a URL parser or robots-parser would otherwise respell.
+
+const NEEDS_RESPELLING = /[^\w.~!&()*+,/:;=?@-]/;
+const UNRESERVED = /[\w.~-]/;
+const PERCENT = 0x25;
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder();
+const HEX_DIGITS = encoder.encode("0123456789ABCDEF");
+const byteTable = (read: (character: string) => number | boolean): Int8Array =>
+  Int8Array.from({ length: 256 }, (_, byte) => Number(read(String.fromCharCode(byte))));
+const MUST_ESCAPE = byteTable((character) => NEEDS_RESPELLING.test(character));
+const IS_UNRESERVED = byteTable((character) => UNRESERVED.test(character));
+const HEX_VALUE = byteTable((character) => "0123456789abcdef".indexOf(character.toLowerCase()));
+
+/** A URL's path and query. Its own `*` and `$` are escaped, as a rule must write them. */
+export function canonicalPath(url: URL): string {
+  // `search` is empty for a bare "?", which `Disallow: /*?` must still match.
+  const query = url.search || (url.href.split("#", 1)[0]?.endsWith("?") ? "?" : "");
+  return respell(url.pathname + query).replaceAll("*", "%2A");
+}
+
+/** A rule's pattern. Only `*` and a final `$` keep a special meaning. */
+export function canonicalPattern(pattern: string): string {
+  return pattern.endsWith("$") ? `${respell(pattern.slice(0, -1))}$` : respell(pattern);
+}
+
+// Works on bytes: a replacer callback per escape is ten times slower on a large file.
+function respell(text: string): string {
+  if (!NEEDS_RESPELLING.test(text)) return text;
+  const input = encoder.encode(text);
+  const output = new Uint8Array(input.length * 3);
+  let length = 0;
+  for (let at = 0; at < input.length; at++) {
+    const escaped = input[at] === PERCENT ? escapedByte(input, at) : -1;
+    const byte = escaped < 0 ? (input[at] ?? 0) : escaped;
+    if (escaped >= 0) at += 2;
+    if (escaped < 0 ? !MUST_ESCAPE[byte] : IS_UNRESERVED[byte]) {
+      output[length++] = byte;
+    } else {
+      output[length++] = PERCENT;
+      output[length++] = HEX_DIGITS[byte >> 4] ?? 0;
+      output[length++] = HEX_DIGITS[byte & 15] ?? 0;
+    }
+  }
+  return decoder.decode(output.subarray(0, length));
+}
+
+/** The byte that the escape at `at` stands for, or a negative number if it is no escape. */
+function escapedByte(input: Uint8Array, at: number): number {
+  const high = HEX_VALUE[input[at + 1] ?? 0] ?? -1;
+  const low = HEX_VALUE[input[at + 2] ?? 0] ?? -1;
+  return (high << 4) | low;
+}

@@ -1,0 +1,101 @@
+import { decodeRobots, limitRobotsText } from "./decode.js";
+import { canonicalPath } from "./escapes.js";
+import { type Groups, groupsFor, readGroups } from "./groups.js";
+import { allows, type Rule } from "./match.js";
+
+export { decodeRobots, MAX_ROBOTS_BYTES } from "./decode.js";
+
+/** One origin's robots.txt. `userAgent` is a product token or a whole User-Agent. */
+export interface RobotsRules {
+  /** `url` may be relative. The rules say nothing of another origin's URL, so it is allowed. */
+  isAllowed(url: string | URL, userAgent: string): boolean;
+  crawlDelayMs(userAgent: string): number | undefined;
+}
+
+/** Adds one short line for each kind of mistake in the file. */
+export type RobotsReading = RobotsRules & { readonly warnings: readonly string[] };
+
+/** Most origins have no rules, and they all share this. */
+const NO_RULES: RobotsReading = Object.freeze({
+  isAllowed: () => true,
+  crawlDelayMs: () => undefined,
+  warnings: Object.freeze([]),
+});
+
+/** A byte order mark: whole, cut short, or read as Latin-1. */
+const LEADING_MARK = /^(?:\ufeff|\ufffd|\u00ef\u00bb\u00bf){1,4}/;
+/** Many sites answer every path with a page, whose text may even quote a robots.txt. */
+const HTML_PAGE = /^\s*(?:<[?!][^>]*>\s*){0,8}<(?:!doctype\s+html|html|head|body)\b/i;
+const SNIFFED_CHARS = 2048;
+
+/** Reads a robots.txt as RFC 9309 says, with Crawl-delay. No content makes it throw. */
+export function parseRobots(
+  bytesOrText: string | ArrayBuffer | ArrayBufferView,
+  robotsUrl: string | URL,
+): RobotsRules {
+  if (!URL.canParse(String(robotsUrl))) {
+    throw new TypeError("robotsUrl must be absolute, such as https://example.com/robots.txt.");
+  }
+  return readRobots(textOf(bytesOrText), robotsUrl);
+}
+
+/** `text` is what `decodeRobots` returned. */
+export function readRobots(text: string, robotsUrl: string | URL): RobotsReading {
+  const body = text.replace(LEADING_MARK, "");
+  if (body === "" || HTML_PAGE.test(body.slice(0, SNIFFED_CHARS))) return NO_RULES;
+  const groups = readGroups(body);
+  if (saysAnything(groups)) return new ParsedRobots(groups, originOf(new URL(robotsUrl)));
+  return groups.warnings.length === 0 ? NO_RULES : { ...NO_RULES, warnings: groups.warnings };
+}
+
+class ParsedRobots implements RobotsReading {
+  readonly warnings: readonly string[];
+  readonly #groups: Groups;
+  readonly #origin: string;
+
+  constructor(groups: Groups, origin: string) {
+    this.warnings = groups.warnings;
+    this.#groups = groups;
+    this.#origin = origin;
+  }
+
+  isAllowed(url: string | URL, userAgent = "*"): boolean {
+    const target = url instanceof URL ? url : new URL(url, this.#origin);
+    if (originOf(target) !== this.#origin) return true;
+    const path = canonicalPath(target);
+    if (path === "/robots.txt") return true;
+    const ruleLists: Rule[][] = [];
+    for (const { rules } of groupsFor(this.#groups, userAgent)) {
+      if (rules !== ruleLists.at(-1)) ruleLists.push(rules);
+    }
+    return allows(ruleLists, path);
+  }
+
+  crawlDelayMs(userAgent = "*"): number | undefined {
+    let longestMs: number | undefined;
+    for (const { delayMs } of groupsFor(this.#groups, userAgent)) {
+      if (delayMs !== undefined) longestMs = Math.max(longestMs ?? 0, delayMs);
+    }
+    return longestMs;
+  }
+}
+
+function saysAnything({ byName }: Groups): boolean {
+  for (const groups of byName.values()) {
+    if (groups.some(({ rules, delayMs }) => rules.length > 0 || delayMs !== undefined)) return true;
+  }
+  return false;
+}
+
+function originOf({ protocol, hostname, port }: URL): string {
+  return `${protocol}//${hostname.replace(/\.$/, "")}${port && `:${port}`}`;
+}
+
+function textOf(input: string | ArrayBuffer | ArrayBufferView): string {
+  if (typeof input === "string") return limitRobotsText(input);
+  if (ArrayBuffer.isView(input)) {
+    return decodeRobots(new Uint8Array(input.buffer, input.byteOffset, input.byteLength));
+  }
+  if (typeof input?.byteLength === "number") return decodeRobots(new Uint8Array(input));
+  throw new TypeError("A robots.txt must be given as a string, a Uint8Array or an ArrayBuffer.");
+}
