@@ -1,0 +1,138 @@
+import type { Yoink, YoinkOptions } from "@yoink/http";
+import { connect, YoinkError } from "@yoink/http/internal";
+import undici, { type Dispatcher } from "undici";
+import { Caller } from "./caller.js";
+import { type DispatchOptions, type Handler, isHandler } from "./dialects.js";
+import { belowDispatcher } from "./downstream.js";
+import { type Connection, Gate, type Pending } from "./gate.js";
+import { bridgeSlots, fillSlots } from "./global-slots.js";
+
+export type YoinkDispatcher = Dispatcher & { readonly yoink: Yoink };
+
+// A registered symbol, because the ESM and CommonJS builds can both be loaded.
+const WRAPPED = Symbol.for("yoink.undici.wrapped");
+
+/** The callers that `close` waits for and `destroy` fails. */
+class PendingCallers implements Pending {
+  readonly #callers = new Set<Caller>();
+  readonly #onEmpty: (() => void)[] = [];
+
+  add(caller: Caller): void {
+    this.#callers.add(caller);
+  }
+
+  delete(caller: Caller): void {
+    this.#callers.delete(caller);
+    if (this.#callers.size > 0 || this.#onEmpty.length === 0) return;
+    for (const resolve of this.#onEmpty.splice(0)) resolve();
+  }
+
+  async drained(): Promise<void> {
+    if (this.#callers.size > 0) await new Promise<void>((resolve) => this.#onEmpty.push(resolve));
+  }
+
+  abortAll(reason: Error): void {
+    for (const caller of this.#callers) caller.abort(reason);
+  }
+}
+
+type Callback = (error: Error | null, data: null) => void;
+
+// undici's `compose` puts a Proxy in front of a dispatcher, and private fields do not pass through
+// one. So this keeps its state in a closure.
+function createDispatcher(
+  governor: Connection,
+  wrapped: Dispatcher,
+  ownsWrapped: boolean,
+): YoinkDispatcher {
+  const pending = new PendingCallers();
+  const gate = new Gate(governor, belowDispatcher(wrapped), pending);
+  const owned = (): Dispatcher[] => [...gate.proxies.agents, ...(ownsWrapped ? [wrapped] : [])];
+  let closing: Promise<unknown> | undefined;
+  let destroyed = false;
+
+  function refuse(handler: Handler): boolean {
+    const { ClientClosedError, ClientDestroyedError } = undici.errors;
+    const error = destroyed ? new ClientDestroyedError() : new ClientClosedError();
+    if (!isHandler(handler)) throw error;
+    new Caller(handler).fail(error);
+    return false;
+  }
+
+  const dispatcher = Object.assign(new undici.Dispatcher(), {
+    yoink: governor.yoink,
+    [WRAPPED]: wrapped,
+
+    dispatch(options: DispatchOptions, handler: Handler): boolean {
+      return closing ? refuse(handler) : gate.dispatch(options, handler);
+    },
+
+    close(callback?: Callback) {
+      closing ??= pending.drained().then(() => {
+        return destroyed ? undefined : Promise.all(owned().map((agent) => agent.close()));
+      });
+      return settle(closing, callback);
+    },
+
+    destroy(first?: Error | null | Callback, second?: Callback) {
+      const error = typeof first === "function" ? null : (first ?? null);
+      destroyed = true;
+      pending.abortAll(error ?? new undici.errors.ClientDestroyedError());
+      closing = Promise.all(owned().map((agent) => agent.destroy(error)));
+      return settle(closing, typeof first === "function" ? first : second);
+    },
+  });
+
+  // fetch, WebSocket and EventSource read these from whichever dispatcher they are given.
+  for (const name of ["isMockActive", "webSocketOptions", "eventSourceOptions", "stats"]) {
+    Object.defineProperty(dispatcher, name, { get: () => Reflect.get(wrapped, name) });
+  }
+  return dispatcher as YoinkDispatcher;
+}
+
+/** Answers through the callback if there is one, as undici's own methods do. */
+function settle(work: Promise<unknown>, callback: Callback | undefined): Promise<void> | undefined {
+  if (!callback) return work.then(() => {});
+  work.then(
+    () => callback(null, null),
+    (error) => callback(error, null),
+  );
+  return undefined;
+}
+
+/**
+ * A dispatcher that paces and retries what goes through `dispatcher`: by default the one that is
+ * global now. Closing it closes a dispatcher that you passed, but never the global one.
+ */
+export function yoinkDispatcher(
+  source?: YoinkOptions | Yoink,
+  dispatcher?: Dispatcher,
+): YoinkDispatcher {
+  if (dispatcher !== undefined && typeof dispatcher?.dispatch !== "function") {
+    throw new YoinkError(
+      "YOINK_CONFIG",
+      "The second argument of yoinkDispatcher must be an undici dispatcher, such as new Agent().",
+    );
+  }
+  const governor = connect(source, "dispatcher");
+  bridgeSlots();
+  const global = undici.getGlobalDispatcher();
+  const beneathGlobal: Dispatcher = Reflect.get(global, WRAPPED) ?? global;
+  // A composed dispatcher shows our symbol too, but looking through it would drop its interceptors.
+  const isOurs = Object.getOwnPropertyDescriptor(global, "dispatch")?.value === global.dispatch;
+  const wrapped = dispatcher ?? (isOurs ? beneathGlobal : global);
+  const isGlobal = wrapped === global || wrapped === beneathGlobal;
+  return createDispatcher(governor, wrapped, !isGlobal);
+}
+
+/**
+ * Governs every copy of undici in the process, and Node's own fetch. Returns a function that puts
+ * the previous dispatcher back.
+ */
+export function installGlobalDispatcher(
+  source?: YoinkOptions | Yoink,
+  dispatcher?: Dispatcher,
+): (() => void) & { readonly yoink: Yoink } {
+  const installed = yoinkDispatcher(source, dispatcher);
+  return Object.assign(fillSlots(installed), { yoink: installed.yoink });
+}
