@@ -1,0 +1,182 @@
+import { gzipSync } from "node:zlib";
+import { expect } from "vitest";
+import { settle, times } from "../support/checks.js";
+import { ONE_TOKEN, QUICK_RETRIES, scenario, UNPACED } from "../support/scenario.js";
+
+const CACHING = { ...UNPACED, cache: true };
+
+/** Each answer's body is its number, so a repeated body is a hit. */
+const numbered =
+  (headers = {}) =>
+  (_arrival, index: number) => ({ headers, body: `#${index}` });
+
+async function bodiesOf(client, url: string, calls: object[]): Promise<string[]> {
+  const bodies = [];
+  for (const call of calls) bodies.push((await client.request(url, call)).body);
+  return bodies;
+}
+
+scenario("100 hits take no token and no wait", async ({ serve, polite }) => {
+  const server = await serve({ answer: { headers: { "x-kind": "page" }, body: "Zoë" } });
+  const client = await polite({ ...ONE_TOKEN, burstSize: 2, cache: true });
+  await client.request(server.url);
+
+  const hits = await Promise.all(times(100, () => client.request(server.url)));
+  await client.request(`${server.url}/other`);
+
+  const ordinary = { status: 200, headers: { "x-kind": "page" }, body: "Zoë" };
+  expect(hits).toMatchObject(times(100, () => ordinary));
+  expect(server.paths).toEqual(["/", "/other"]);
+});
+
+scenario("a 429 or a 500 is never cached", async ({ serve, polite }) => {
+  const headers = { "cache-control": "max-age=600" };
+  const server = await serve({ answer: [{ status: 500, headers }, { status: 429, headers }, 200] });
+  const retry = { ...QUICK_RETRIES.retry, attempts: 1 };
+  const client = await polite({ ...QUICK_RETRIES, retry, cache: { force: true } });
+
+  for (const status of [500, 429, 200, 200]) {
+    expect((await client.request(server.url)).status).toBe(status);
+  }
+  expect(server.requests).toHaveLength(3);
+});
+
+scenario("a GET after a PUT sees the write", async ({ serve, polite }) => {
+  const server = await serve({ answer: numbered() });
+  const calls = [{}, {}, { method: "PUT", body: "new" }, {}, {}];
+
+  const bodies = await bodiesOf(await polite(CACHING), server.url, calls);
+
+  expect(bodies).toEqual(["#0", "#0", "#1", "#2", "#2"]);
+});
+
+scenario("ttl applies where the server gives no lifetime", async ({ serve, frozen }) => {
+  const silent = await serve({ answer: numbered() });
+  const brief = await serve({ answer: numbered({ "cache-control": "max-age=60" }) });
+  const client = await frozen({ ...UNPACED, cache: { ttl: "10m" } }, Date.now());
+  const seen = [];
+
+  for (const stepMs of [0, 5 * 60_000, 6 * 60_000]) {
+    await client.clock.advance(stepMs);
+    seen.push([(await client.request(silent.url)).body, (await client.request(brief.url)).body]);
+  }
+
+  expect(seen).toEqual([
+    ["#0", "#0"],
+    ["#0", "#1"],
+    ["#1", "#2"],
+  ]);
+});
+
+scenario("force overrides the server, except for no-store", async ({ serve, polite }) => {
+  const stale = await serve({ answer: numbered({ "cache-control": "max-age=0" }) });
+  const unstorable = await serve({ answer: numbered({ "cache-control": "no-store" }) });
+  const client = await polite({ ...UNPACED, cache: { force: true } });
+
+  expect(await bodiesOf(client, stale.url, [{}, {}])).toEqual(["#0", "#0"]);
+  expect(await bodiesOf(client, unstorable.url, [{}, {}])).toEqual(["#0", "#1"]);
+});
+
+for (const [header, answerHeaders] of [
+  ["Accept-Language", { vary: "Accept-Language" }],
+  ["Authorization", {}],
+  ["Cookie", {}],
+] as const) {
+  scenario(`entries are kept apart by ${header}`, async ({ serve, polite }) => {
+    const server = await serve({ answer: numbered(answerHeaders) });
+    const calls = ["a", "b", "a", "b"].map((value) => ({ headers: { [header]: value } }));
+
+    const bodies = await bodiesOf(await polite(CACHING), server.url, [...calls, {}]);
+
+    expect(bodies).toEqual(["#0", "#1", "#0", "#1", "#2"]);
+  });
+}
+
+for (const [validator, condition, value] of [
+  ["etag", "if-none-match", '"v1"'],
+  ["last-modified", "if-modified-since", "Mon, 01 Jan 2024 00:00:00 GMT"],
+]) {
+  scenario(`a stale entry is revalidated by ${validator}`, async ({ serve, polite }) => {
+    const headers = { "cache-control": "no-cache", [validator]: value };
+    const server = await serve({
+      answer: [
+        { headers, body: "kept" },
+        { status: 304, headers },
+      ],
+    });
+    const client = await polite(CACHING);
+    await client.request(server.url);
+
+    expect(await client.request(server.url)).toMatchObject({ status: 200, body: "kept" });
+    expect(server.requests.map((arrival) => arrival.headers[condition])).toEqual([
+      undefined,
+      value,
+    ]);
+  });
+}
+
+scenario("identical requests in flight together make one trip", async ({ serve, polite }) => {
+  const server = await serve({ answer: { body: "shared", delayMs: 50 } });
+  const client = await polite(CACHING);
+
+  const results = await Promise.all(times(5, () => client.request(server.url)));
+
+  expect(results.map(({ body }) => body)).toEqual(Array(5).fill("shared"));
+  expect(server.requests).toHaveLength(1);
+});
+
+scenario("aborting the call that makes the trip harms no other", async ({ serve, polite }) => {
+  const server = await serve({ answer: [{ write() {} }, 200] });
+  const client = await polite(CACHING);
+  const controller = new AbortController();
+  client.request(server.url, { signal: controller.signal }).catch(() => {});
+  await server.received(1);
+  const follower = client.request(server.url);
+  await settle();
+
+  controller.abort();
+
+  expect((await follower).status).toBe(200);
+});
+
+scenario("a hit on a compressed response reads as the original", async ({ serve, polite }) => {
+  const answer = { headers: { "content-encoding": "gzip" }, body: gzipSync("squeezed") };
+  const server = await serve({ answer });
+
+  const [first, hit] = await bodiesOf(await polite(CACHING), server.url, [{}, {}]);
+
+  // undici's request() does not decode, so its callers go by the header.
+  expect(hit).toBeOneOf([first, "squeezed"]);
+  expect(server.requests).toHaveLength(1);
+});
+
+scenario("a body too large for the cache streams through untouched", async ({ serve, polite }) => {
+  const body = "0123456789".repeat(100_000);
+  const server = await serve({
+    answer: { write: (response) => response.write(body, () => response.end()) },
+  });
+  const client = await polite({ ...UNPACED, cache: { maxBytes: 100_000 } });
+
+  const bodies = await bodiesOf(client, server.url, [{}, {}]);
+
+  expect(bodies.map((each) => each === body)).toEqual([true, true]);
+  expect(server.requests).toHaveLength(2);
+});
+
+scenario("a body that breaks off is not cached", async ({ serve, polite }) => {
+  const write = (response) =>
+    response.writeHead(200, { "content-length": 100 }).write("half", () => response.destroy());
+  const server = await serve({ answer: [{ write }, { body: "whole" }] });
+  const client = await polite({ ...CACHING, retry: false });
+
+  await expect(client.request(server.url)).rejects.toBeDefined();
+
+  expect((await client.request(server.url)).body).toBe("whole");
+});
+
+scenario("a fresh hit answers a URL that recrawl would defer", async ({ serve, polite }) => {
+  const server = await serve({ answer: numbered() });
+  const client = await polite({ ...CACHING, policies: [{ kind: "recrawl", params: {} }] });
+
+  expect(await bodiesOf(client, server.url, [{}, {}])).toEqual(["#0", "#0"]);
+});
