@@ -1,3 +1,9 @@
+import { parseDecimal } from "./values.js";
+
+/** As a wait, 1e9 seconds is 31 years; as an instant, it is 2001. Likewise in milliseconds. */
+const UNIX_SECONDS_FROM = 1e9;
+const UNIX_MILLISECONDS_FROM = 1e12;
+
 const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
 
 const TIME = String.raw`(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))?`;
@@ -23,6 +29,13 @@ export function parseDate(text: string, now: number): number | undefined {
     if (parts) return toInstant(parts, now);
   }
   return undefined;
+}
+
+/** Unix seconds or milliseconds as epoch milliseconds, if the number is large enough to be one. */
+export function parseUnixTime(text: string): number | undefined {
+  const value = parseDecimal(text) ?? 0;
+  if (value >= UNIX_MILLISECONDS_FROM) return value;
+  return value >= UNIX_SECONDS_FROM ? value * 1000 : undefined;
 }
 
 function toInstant(parts: Record<string, string | undefined>, now: number): number | undefined {

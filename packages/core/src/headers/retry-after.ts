@@ -1,10 +1,9 @@
-import { parseDate } from "./dates.js";
-import { largest, parseDecimal, parseSpanMs, splitList, toSpanMs } from "./values.js";
+import { parseDate, parseUnixTime } from "./dates.js";
+import { largest, parseSpanMs, splitList, toSpanMs } from "./values.js";
 
 const IN_SECONDS = ["retry-after", "x-retry-after", "x-ratelimit-retry-after"];
 const IN_MILLISECONDS = ["retry-after-ms", "x-ms-retry-after-ms"];
 const DAY_MS = 86_400_000;
-const UNIX_SECONDS_FROM = 1e9;
 
 /** The wait that the server names outright. Of several, the longest satisfies all. */
 export function readRetryAfterMs(
@@ -27,7 +26,6 @@ function parseWaitMs(text: string, serverNow: number): number | undefined {
 
 /** Some servers send a Unix time here. Read as seconds, it would pause the host for decades. */
 function nearbyUnixTime(text: string, serverNow: number): number | undefined {
-  const value = parseDecimal(text);
-  if (value === undefined || value < UNIX_SECONDS_FROM) return undefined;
-  return [value * 1000, value].find((instant) => Math.abs(instant - serverNow) <= DAY_MS);
+  const instant = parseUnixTime(text);
+  return instant !== undefined && Math.abs(instant - serverNow) <= DAY_MS ? instant : undefined;
 }

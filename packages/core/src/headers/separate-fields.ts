@@ -1,15 +1,7 @@
-import { parseDate } from "./dates.js";
+import { parseDate, parseUnixTime } from "./dates.js";
 import { type Item, parseItems } from "./items.js";
 import type { Dialect, Quota } from "./quota.js";
-import {
-  largest,
-  parseCount,
-  parseDecimal,
-  parseSpanMs,
-  smallest,
-  splitList,
-  toSpanMs,
-} from "./values.js";
+import { largest, parseCount, parseSpanMs, smallest, splitList, toSpanMs } from "./values.js";
 
 const DAY_MS = 86_400_000;
 const WINDOW_MS: Record<string, number> = {
@@ -34,10 +26,6 @@ const STEM = "(?:[a-z]+-){0,2}rate-?limit|x-(?:app|user)-limit";
 const FIELD_NAME = new RegExp(
   `^((?:${STEM})${SCOPE})-(?:limit|remaining|reset|reset-after)(${SCOPE})$`,
 );
-
-/** As a wait, 1e9 seconds is 31 years; as an instant, it is 2001. Likewise in milliseconds. */
-const UNIX_SECONDS_FROM = 1e9;
-const UNIX_MILLISECONDS_FROM = 1e12;
 
 type Reset = Pick<Quota, "resetMs" | "resetIsInstant">;
 
@@ -127,12 +115,7 @@ function readResets(after: string | undefined, at: string | undefined, serverNow
 
 /** Seconds from now, a duration, Unix seconds or milliseconds, or a date. */
 export function parseReset(text: string, serverNow: number): Reset {
-  const instant = unixTime(parseDecimal(text) ?? 0) ?? parseDate(text, serverNow);
+  const instant = parseUnixTime(text) ?? parseDate(text, serverNow);
   if (instant === undefined) return { resetMs: parseSpanMs(text) };
   return { resetMs: toSpanMs(instant - serverNow), resetIsInstant: true };
-}
-
-function unixTime(value: number): number | undefined {
-  if (value >= UNIX_MILLISECONDS_FROM) return value;
-  return value >= UNIX_SECONDS_FROM ? value * 1000 : undefined;
 }

@@ -1,7 +1,7 @@
 const MAX_AGENT_CHARS = 512;
 const BARE_TOKEN = /^[\w.-]+$/;
 
-const AFTER_COMPATIBLE = /compatible ?[;,] ?(?!msie\b)([^;()]+)/;
+const AFTER_COMPATIBLE = /compatible ?[;,](?! *msie\b) *([^;()]+)/;
 const COMMENT = /\([^()]*\)?/g;
 const CONTACT = /^\+|:\/\/|@|^www\./;
 const CRAWLER_WORD = /bot\b|crawler|spider/;

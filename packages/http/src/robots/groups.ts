@@ -1,19 +1,23 @@
 import { crawlerName, firstWord, productToken } from "./agent.js";
 import { badDelayWarning, parseCrawlDelayMs } from "./crawl-delay.js";
 import { canonicalPattern } from "./escapes.js";
-import type { Rule } from "./match.js";
+import { type Rule, type RuleRange, type RuleTable, toRuleTable } from "./rule-table.js";
 
 /** A run of User-agent lines, and what follows them. */
 export interface Group {
   /** Shared with the next group when only a Crawl-delay stands between them. */
-  readonly rules: Rule[];
-  delayMs: number | undefined;
+  readonly rules: RuleRange;
+  delayMs?: number;
 }
 
-export interface Groups {
+interface Names {
   readonly byName: Map<string, Group[]>;
   /** Groups whose name is more than a product token, under that token: `foo` for `Foo Bar`. */
   readonly byToken: Map<string, Group[]>;
+}
+
+export interface Groups extends Names {
+  readonly table: RuleTable;
   readonly warnings: string[];
 }
 
@@ -26,7 +30,8 @@ const RECORD = new RegExp(
 );
 
 export function readGroups(text: string): Groups {
-  const groups: Groups = { byName: new Map(), byToken: new Map(), warnings: [] };
+  const names: Names = { byName: new Map(), byToken: new Map() };
+  const rules: Rule[] = [];
   const warnings = new Map<string, string>();
   let group: Group | undefined;
   let sawRule = false;
@@ -36,17 +41,18 @@ export function readGroups(text: string): Groups {
     const value = record[4]?.trim() ?? "";
     if (record[1]) {
       // RFC 9309 lets only a rule end the run. Authors mean a delay for the lines above it alone.
-      if (!group || sawRule) group = { rules: [], delayMs: undefined };
-      else if (sawDelay) group = { rules: group.rules, delayMs: undefined };
+      if (!group || sawRule) group = { rules: { from: rules.length, to: rules.length } };
+      else if (sawDelay) group = { rules: group.rules };
       sawRule = sawDelay = false;
-      enrol(groups, crawlerName(value), group);
+      enrol(names, crawlerName(value), group);
     } else if (!group) {
       warnings.set("orphan", "Lines before the first User-agent line are ignored.");
     } else if (record[2] || record[3]) {
       sawRule = true;
       // Every path begins with "/", so no other pattern could match.
       if (value[0] !== "/" && value[0] !== "*") continue;
-      group.rules.push({ pattern: canonicalPattern(value), allow: Boolean(record[2]) });
+      rules.push({ pattern: canonicalPattern(value), allow: Boolean(record[2]) });
+      group.rules.to = rules.length;
     } else {
       sawDelay = true;
       const delayMs = parseCrawlDelayMs(value);
@@ -54,18 +60,32 @@ export function readGroups(text: string): Groups {
       else if (!warnings.has("delay")) warnings.set("delay", badDelayWarning(value));
     }
   }
-  groups.warnings.push(...warnings.values());
-  return groups;
+  return { ...names, table: toRuleTable(rules), warnings: [...warnings.values()] };
 }
 
 /** Every group that names this crawler or, if none does, every group for `*`. */
-export function groupsFor({ byName, byToken }: Groups, userAgent: string): readonly Group[] {
+export function groupsFor({ byName, byToken }: Names, userAgent: string): readonly Group[] {
   const name = crawlerName(userAgent);
   const word = firstWord(name);
   return byName.get(name) ?? byName.get(word) ?? byToken.get(word) ?? byName.get("*") ?? [];
 }
 
-function enrol({ byName, byToken }: Groups, name: string, group: Group): void {
+/** The rules of these groups, each once, with neighbouring ranges joined. */
+export function rangesOf(groups: readonly Group[]): RuleRange[] {
+  const ranges: RuleRange[] = [];
+  let last: RuleRange | undefined;
+  for (const { rules } of groups) {
+    if (last && rules.from <= last.to) {
+      last.to = rules.to;
+    } else {
+      last = { from: rules.from, to: rules.to };
+      ranges.push(last);
+    }
+  }
+  return ranges;
+}
+
+function enrol({ byName, byToken }: Names, name: string, group: Group): void {
   const token = productToken(name);
   if (name !== "") append(byName, token === "*" ? token : name, group);
   if (token !== "" && token !== name) append(byToken, token, group);

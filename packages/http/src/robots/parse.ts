@@ -1,7 +1,7 @@
 import { decodeRobots, limitRobotsText } from "./decode.js";
 import { canonicalPath } from "./escapes.js";
-import { type Groups, groupsFor, readGroups } from "./groups.js";
-import { allows, type Rule } from "./match.js";
+import { type Groups, groupsFor, rangesOf, readGroups } from "./groups.js";
+import { allows } from "./match.js";
 
 export { decodeRobots, MAX_ROBOTS_BYTES } from "./decode.js";
 
@@ -64,11 +64,7 @@ class ParsedRobots implements RobotsReading {
     if (originOf(target) !== this.#origin) return true;
     const path = canonicalPath(target);
     if (path === "/robots.txt") return true;
-    const ruleLists: Rule[][] = [];
-    for (const { rules } of groupsFor(this.#groups, userAgent)) {
-      if (rules !== ruleLists.at(-1)) ruleLists.push(rules);
-    }
-    return allows(ruleLists, path);
+    return allows(this.#groups.table, rangesOf(groupsFor(this.#groups, userAgent)), path);
   }
 
   crawlDelayMs(userAgent = "*"): number | undefined {
@@ -80,11 +76,9 @@ class ParsedRobots implements RobotsReading {
   }
 }
 
-function saysAnything({ byName }: Groups): boolean {
-  for (const groups of byName.values()) {
-    if (groups.some(({ rules, delayMs }) => rules.length > 0 || delayMs !== undefined)) return true;
-  }
-  return false;
+function saysAnything({ table, byName }: Groups): boolean {
+  if (table.bytes.length > 0) return true;
+  return [...byName.values()].some((named) => named.some(({ delayMs }) => delayMs !== undefined));
 }
 
 function originOf({ protocol, hostname, port }: URL): string {

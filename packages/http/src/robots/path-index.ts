@@ -1,136 +1,88 @@
-import { NONE, ROOT, SuffixAutomaton } from "./suffix-automaton.js";
+import { NONE, type SuffixAutomaton } from "./suffix-automaton.js";
 
-const STAR = 0x2a;
 /** The path is cut into at most 32 times this many blocks. */
-const MAX_MASK_WORDS = 8;
+const MASK_WORDS = 16;
 
-/**
- * Finds the next occurrence of a piece of a pattern without scanning the path. With `indexOf`,
- * 30,000 rules against a path of 8,000 characters can take seconds.
- */
-export class PathIndex {
-  readonly #automaton: SuffixAutomaton;
-  readonly #blockShift: number;
-  readonly #maskWords: number;
+/** Where in the path each state of its automaton ends. */
+export interface PathIndex {
   /** For each state, a bit per block of the path in which it ends. */
-  readonly #masks: Int32Array;
-  // States are ranked so that each subtree of the parent links is a range. A state ends at an
-  // index exactly when that index's own state is in its subtree.
-  readonly #rank: Int32Array;
-  readonly #subtreeSize: Int32Array;
-  readonly #rankAt: Int32Array;
-
-  constructor(path: string) {
-    const automaton = new SuffixAutomaton(path);
-    const { stateCount, stateAt } = automaton;
-    this.#automaton = automaton;
-    this.#blockShift = 32 - Math.clz32(Math.floor(path.length / (32 * MAX_MASK_WORDS)));
-    this.#maskWords = (path.length >> (this.#blockShift + 5)) + 1;
-    this.#masks = new Int32Array(stateCount * this.#maskWords);
-    this.#rank = new Int32Array(stateCount);
-    this.#subtreeSize = new Int32Array(stateCount).fill(1);
-
-    this.#markBlocks();
-    this.#rankStates(statesByDepth(automaton));
-    this.#rankAt = stateAt.map((state) => this.#rank[state] as number);
-  }
-
+  readonly masks: Int32Array;
+  readonly blockShift: number;
   /**
-   * Finds in turn, from `from` on, the pieces that stars separate in `pattern.slice(start, end)`.
-   * Returns where the last one ends, or -1.
+   * States are ranked so that each subtree is the range `rank[state]` to `rankEnd[state]`.
+   * A state ends at an index exactly when `rankAt[index]` is in its range.
    */
-  endOfPieces(pattern: string, start: number, end: number, from: number): number {
-    let position = from;
-    let state = ROOT;
-    let length = 0;
-    for (let at = start; at <= end; at++) {
-      const code = at < end ? pattern.charCodeAt(at) : STAR;
-      if (code !== STAR) {
-        state = this.#automaton.step(state, code);
-        if (state === NONE) return -1;
-        length++;
-      } else if (length > 0) {
-        position = this.#nextEnd(state, position + length - 1) + 1;
-        if (position === 0) return -1;
-        state = ROOT;
-        length = 0;
-      }
-    }
-    return position;
-  }
+  readonly rank: Int32Array;
+  readonly rankEnd: Int32Array;
+  readonly rankAt: Int32Array;
+}
 
-  /** The first index, from `from` on, of the last character of one of this state's substrings. */
-  #nextEnd(state: number, from: number): number {
-    const rankAt = this.#rankAt;
-    const shift = this.#blockShift;
-    const low = this.#rank[state] as number;
-    const high = low + (this.#subtreeSize[state] as number);
-    let block = this.#nextBlock(state, from >> shift);
-    for (; block >= 0; block = this.#nextBlock(state, block + 1)) {
-      const blockEnd = Math.min((block + 1) << shift, rankAt.length);
-      for (let at = Math.max(from, block << shift); at < blockEnd; at++) {
+export function indexPath(automaton: SuffixAutomaton): PathIndex {
+  const blockShift = 32 - Math.clz32(Math.floor(automaton.stateAt.length / (32 * MASK_WORDS)));
+  const { rank, rankEnd } = rankStates(automaton);
+  const rankAt = automaton.stateAt.map((state) => rank[state] as number);
+  return { masks: markBlocks(automaton, blockShift), blockShift, rank, rankEnd, rankAt };
+}
+
+/** The first index, from `from` on, at which `state` ends, or -1. Scans two blocks at most. */
+export function nextEnd(index: PathIndex, state: number, from: number): number {
+  const { masks, blockShift, rankAt } = index;
+  const low = index.rank[state] as number;
+  const high = index.rankEnd[state] as number;
+  const firstBlock = from >> blockShift;
+  let wanted = -1 << (firstBlock & 31);
+  for (let word = firstBlock >> 5; word < MASK_WORDS; word++) {
+    let bits = (masks[state * MASK_WORDS + word] as number) & wanted;
+    for (; bits !== 0; bits &= bits - 1) {
+      const blockStart = (word * 32 + 31 - Math.clz32(bits & -bits)) << blockShift;
+      const blockEnd = Math.min(blockStart + (1 << blockShift), rankAt.length);
+      for (let at = Math.max(from, blockStart); at < blockEnd; at++) {
         const rank = rankAt[at] as number;
         if (rank >= low && rank < high) return at;
       }
     }
-    return -1;
+    wanted = -1;
   }
-
-  #nextBlock(state: number, from: number): number {
-    let wanted = -1 << (from & 31);
-    for (let word = from >> 5; word < this.#maskWords; word++) {
-      const bits = (this.#masks[state * this.#maskWords + word] as number) & wanted;
-      if (bits !== 0) return word * 32 + 31 - Math.clz32(bits & -bits);
-      wanted = -1;
-    }
-    return -1;
-  }
-
-  #markBlocks(): void {
-    const { stateAt, parent } = this.#automaton;
-    for (let at = 0; at < stateAt.length; at++) {
-      const block = at >> this.#blockShift;
-      const bit = 1 << (block & 31);
-      for (let state = stateAt[at] as number; state !== NONE; state = parent[state] as number) {
-        const slot = state * this.#maskWords + (block >> 5);
-        const bits = this.#masks[slot] as number;
-        // Its ancestors were marked along with it.
-        if (bits & bit) break;
-        this.#masks[slot] = bits | bit;
-      }
-    }
-  }
-
-  #rankStates(shallowFirst: Int32Array): void {
-    const { parent, stateCount } = this.#automaton;
-    const size = this.#subtreeSize;
-    const offsetInParent = new Int32Array(stateCount);
-    for (let at = shallowFirst.length - 1; at >= 0; at--) {
-      const state = shallowFirst[at] as number;
-      const above = parent[state] as number;
-      offsetInParent[state] = size[above] as number;
-      size[above] = (size[above] as number) + (size[state] as number);
-    }
-    for (let at = 0; at < shallowFirst.length; at++) {
-      const state = shallowFirst[at] as number;
-      const parentRank = this.#rank[parent[state] as number] as number;
-      this.#rank[state] = parentRank + (offsetInParent[state] as number);
-    }
-  }
+  return -1;
 }
 
-/** A counting sort, which puts every parent before its children. */
-function statesByDepth({ depth, stateCount, stateAt }: SuffixAutomaton): Int32Array {
-  const nextSlot = new Int32Array(stateAt.length + 2);
-  for (let state = ROOT; state < stateCount; state++) {
-    (nextSlot[(depth[state] as number) + 1] as number)++;
+function markBlocks({ stateCount, stateAt, parent }: SuffixAutomaton, shift: number): Int32Array {
+  const masks = new Int32Array(stateCount * MASK_WORDS);
+  for (let at = 0; at < stateAt.length; at++) {
+    const word = at >> (shift + 5);
+    const bit = 1 << ((at >> shift) & 31);
+    for (let state = stateAt[at] as number; state !== NONE; state = parent[state] as number) {
+      const bits = masks[state * MASK_WORDS + word] as number;
+      // Its ancestors were marked along with it.
+      if (bits & bit) break;
+      masks[state * MASK_WORDS + word] = bits | bit;
+    }
   }
-  for (let at = 1; at < nextSlot.length; at++) {
-    (nextSlot[at] as number) += nextSlot[at - 1] as number;
+  return masks;
+}
+
+/** A depth-first walk of the parent links, from `NONE`, which is the root's parent. */
+function rankStates({ stateCount, parent }: SuffixAutomaton): Pick<PathIndex, "rank" | "rankEnd"> {
+  const unvisitedChild = new Int32Array(stateCount);
+  const sibling = new Int32Array(stateCount);
+  for (let state = NONE + 1; state < stateCount; state++) {
+    sibling[state] = unvisitedChild[parent[state] as number] as number;
+    unvisitedChild[parent[state] as number] = state;
   }
-  const sorted = new Int32Array(stateCount - ROOT);
-  for (let state = ROOT; state < stateCount; state++) {
-    sorted[(nextSlot[depth[state] as number] as number)++] = state;
-  }
-  return sorted;
+  const rank = new Int32Array(stateCount);
+  const rankEnd = new Int32Array(stateCount);
+  let ranked = 0;
+  let state = NONE;
+  do {
+    const child = unvisitedChild[state] as number;
+    if (child === NONE) {
+      rankEnd[state] = ranked;
+      state = parent[state] as number;
+    } else {
+      unvisitedChild[state] = sibling[child] as number;
+      rank[child] = ranked++;
+      state = child;
+    }
+  } while (state !== NONE);
+  return { rank, rankEnd };
 }

@@ -2,109 +2,72 @@ export const NONE = 0;
 export const ROOT = 1;
 
 /**
- * Recognises every substring of an ASCII text, a step per character, and is built in linear time.
- * A state stands for the substrings that end at the same places.
+ * Recognises every substring of a text, a step per byte. A state stands for the substrings that
+ * end at the same places.
  */
-export class SuffixAutomaton {
+export interface SuffixAutomaton {
   /** States are numbered below this. */
-  stateCount = ROOT + 1;
-  /** The length of each state's longest substring. */
-  readonly depth: Int32Array;
-  /** The state of its longest suffix that ends in more places. These links form a tree. */
+  readonly stateCount: number;
+  /** `next[state * width + column[byte]]` is the state after one more byte, or `NONE`. */
+  readonly next: Uint16Array | Int32Array;
+  readonly width: number;
+  readonly column: Uint8Array;
+  /** The state of each state's longest suffix that ends in more places. These form a tree. */
   readonly parent: Int32Array;
+  /** The first index of the text at which each state ends. */
+  readonly firstEnd: Int32Array;
   /** The state of the prefix that ends at each index of the text. */
   readonly stateAt: Int32Array;
+}
 
-  // Edges are chained twice: by hash to be found, and by source state to be copied.
-  readonly #key: Int32Array;
-  readonly #target: Int32Array;
-  readonly #nextInBucket: Int32Array;
-  readonly #nextOfState: Int32Array;
-  readonly #firstOfState: Int32Array;
-  readonly #buckets: Int32Array;
-  readonly #hashShift: number;
-  #edgeCount = NONE + 1;
+/** The usual online construction, in time linear in the text. */
+export function buildSuffixAutomaton(text: Uint8Array): SuffixAutomaton {
+  const { column, width } = columnsOf(text);
+  const maxStates = 2 * text.length + 2;
+  const next = new (maxStates <= 0x10000 ? Uint16Array : Int32Array)(maxStates * width);
+  const depth = new Int32Array(maxStates);
+  const parent = new Int32Array(maxStates);
+  const firstEnd = new Int32Array(maxStates);
+  const stateAt = new Int32Array(text.length);
+  let stateCount = ROOT + 1;
+  let last = ROOT;
 
-  constructor(text: string) {
-    const maxStates = 2 * text.length + 2;
-    const maxEdges = 3 * text.length + 2;
-    this.depth = new Int32Array(maxStates);
-    this.parent = new Int32Array(maxStates);
-    this.stateAt = new Int32Array(text.length);
-    this.#key = new Int32Array(maxEdges);
-    this.#target = new Int32Array(maxEdges);
-    this.#nextInBucket = new Int32Array(maxEdges);
-    this.#nextOfState = new Int32Array(maxEdges);
-    this.#firstOfState = new Int32Array(maxStates);
-    this.#hashShift = Math.clz32(maxEdges);
-    this.#buckets = new Int32Array(2 ** (32 - this.#hashShift));
-    let last = ROOT;
-    for (let at = 0; at < text.length; at++) {
-      last = this.#extend(last, text.charCodeAt(at));
-      this.stateAt[at] = last;
-    }
-  }
-
-  /** The state after one more character, or `NONE` if the text has no such substring. */
-  step(state: number, code: number): number {
-    return this.#target[this.#edge(state, code)] as number;
-  }
-
-  #extend(last: number, code: number): number {
-    const added = this.#addState((this.depth[last] as number) + 1, ROOT);
+  for (let at = 0; at < text.length; at++) {
+    const edge = column[text[at] as number] as number;
     let suffix = last;
-    while (suffix !== NONE && this.step(suffix, code) === NONE) {
-      this.#addEdge(suffix, code, added);
-      suffix = this.parent[suffix] as number;
+    last = stateCount++;
+    stateAt[at] = last;
+    depth[last] = at + 1;
+    firstEnd[last] = at;
+    for (
+      ;
+      suffix !== NONE && next[suffix * width + edge] === NONE;
+      suffix = parent[suffix] as number
+    ) {
+      next[suffix * width + edge] = last;
     }
-    if (suffix === NONE) return added;
-    const seen = this.step(suffix, code);
-    const isWhole = this.depth[seen] === (this.depth[suffix] as number) + 1;
-    this.parent[added] = isWhole ? seen : this.#split(seen, suffix, code);
-    return added;
-  }
+    const seen = suffix === NONE ? ROOT : (next[suffix * width + edge] as number);
+    parent[last] = seen;
+    if (suffix === NONE || depth[seen] === (depth[suffix] as number) + 1) continue;
 
-  /** Moves the shorter substrings of `state`, which now end in one more place, to a new state. */
-  #split(state: number, from: number, code: number): number {
-    const copy = this.#addState((this.depth[from] as number) + 1, this.parent[state] as number);
-    let edge = this.#firstOfState[state] as number;
-    for (; edge !== NONE; edge = this.#nextOfState[edge] as number) {
-      this.#addEdge(copy, (this.#key[edge] as number) & 127, this.#target[edge] as number);
+    // The shorter substrings of `seen` now end in one more place, so they get their own state.
+    const split = stateCount++;
+    depth[split] = (depth[suffix] as number) + 1;
+    firstEnd[split] = firstEnd[seen] as number;
+    parent[split] = parent[seen] as number;
+    parent[seen] = parent[last] = split;
+    next.copyWithin(split * width, seen * width, (seen + 1) * width);
+    for (; next[suffix * width + edge] === seen; suffix = parent[suffix] as number) {
+      next[suffix * width + edge] = split;
     }
-    let suffix = from;
-    for (; this.step(suffix, code) === state; suffix = this.parent[suffix] as number) {
-      this.#target[this.#edge(suffix, code)] = copy;
-    }
-    this.parent[state] = copy;
-    return copy;
   }
+  return { stateCount, next, width, column, parent, firstEnd, stateAt };
+}
 
-  #addState(depth: number, parent: number): number {
-    this.depth[this.stateCount] = depth;
-    this.parent[this.stateCount] = parent;
-    return this.stateCount++;
-  }
-
-  #addEdge(state: number, code: number, target: number): void {
-    const edge = this.#edgeCount++;
-    const key = (state << 7) | code;
-    const bucket = this.#bucketOf(key);
-    this.#key[edge] = key;
-    this.#target[edge] = target;
-    this.#nextInBucket[edge] = this.#buckets[bucket] as number;
-    this.#buckets[bucket] = edge;
-    this.#nextOfState[edge] = this.#firstOfState[state] as number;
-    this.#firstOfState[state] = edge;
-  }
-
-  #edge(state: number, code: number): number {
-    const key = (state << 7) | code;
-    let edge = this.#buckets[this.#bucketOf(key)] as number;
-    while (edge !== NONE && this.#key[edge] !== key) edge = this.#nextInBucket[edge] as number;
-    return edge;
-  }
-
-  #bucketOf(key: number): number {
-    return Math.imul(key, 0x9e3779b1 | 0) >>> this.#hashShift;
-  }
+/** A column for each byte that the text uses. All others share column 0, which leads nowhere. */
+function columnsOf(text: Uint8Array): Pick<SuffixAutomaton, "column" | "width"> {
+  const column = new Uint8Array(256);
+  let width = 1;
+  for (let at = 0; at < text.length; at++) column[text[at] as number] ||= width++;
+  return { column, width };
 }
