@@ -1,0 +1,36 @@
+import type { AxiosAdapter, InternalAxiosRequestConfig } from "axios";
+import axios from "axios";
+
+export type Config = InternalAxiosRequestConfig;
+
+/** The x of axios 1.x, for the few redirect rules that changed and cannot be detected. */
+export const AXIOS_MINOR = Number(axios.VERSION.split(".")[1]);
+
+/** axios's own lookup. Since 1.12 it takes the config, whose `env` selects the fetch to call. */
+export const getAdapter = axios.getAdapter as (
+  adapters: Config["adapter"],
+  config?: Pick<Config, "env">,
+) => AxiosAdapter;
+
+export function isBuiltIn(adapter: AxiosAdapter, name: "http" | "fetch"): boolean {
+  return (adapter as { adapterName?: string }).adapterName === name;
+}
+
+export type Stream = NodeJS.ReadableStream & { destroy?(error?: Error): unknown };
+
+/** By shape, as axios tells: `form-data` is a stream but not a `Readable`. */
+export function isNodeStream(value: unknown): value is Stream {
+  return typeof (value as Stream | null | undefined)?.pipe === "function";
+}
+
+export function isWebStream(value: unknown): value is ReadableStream<Uint8Array> {
+  return typeof (value as ReadableStream | null | undefined)?.getReader === "function";
+}
+
+/** Whether a request body is used up by being sent. */
+export function isOneShot(data: unknown): boolean {
+  if (typeof data !== "object" || data === null) return false;
+  return isNodeStream(data) || isWebStream(data) || Symbol.asyncIterator in data;
+}
+
+export function ignore(): void {}

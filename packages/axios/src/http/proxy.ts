@@ -1,0 +1,86 @@
+import http, { type Agent, type ClientRequest, type IncomingMessage } from "node:http";
+import https from "node:https";
+import type { TLSSocket } from "node:tls";
+import { loadPeer } from "@yoink/http/internal";
+import type { Config } from "../config.js";
+import { basicAuthOf, basicAuthorization } from "../hop.js";
+import {
+  hostnameOf,
+  nativeTransport,
+  type OnResponse,
+  removeHeaders,
+  type WireOptions,
+} from "./transport.js";
+
+/** Sends a request through one proxy of the pool. It changes `options`. */
+export type ProxiedRequest = (options: WireOptions, onResponse: OnResponse) => ClientRequest;
+
+/** By the caller's HTTPS agent, since its TLS settings are part of each connection. */
+const agents = new WeakMap<object, Map<string, Agent>>();
+
+/** Prepares the way to `target` through `proxy`, in place of any proxy that axios chose. */
+export async function throughProxy(
+  proxy: URL,
+  target: URL,
+  config: Config,
+): Promise<ProxiedRequest> {
+  const callersAgent: https.Agent = config.httpsAgent ?? https.globalAgent;
+  const tunnels = target.protocol === "https:";
+  const create = tunnels ? await loadTunnelAgent() : undefined;
+
+  const byProxy = agents.get(callersAgent) ?? new Map<string, Agent>();
+  agents.set(callersAgent, byProxy);
+  const key = `${target.protocol}${proxy.href}`;
+  const { ca, rejectUnauthorized = true } = callersAgent.options ?? {};
+  const settings = { keepAlive: true, ca, rejectUnauthorized };
+  const agent =
+    byProxy.get(key) ??
+    create?.(proxy, settings) ??
+    new (proxy.protocol === "https:" ? https : http).Agent(settings);
+  byProxy.set(key, agent);
+
+  return (options, onResponse) => {
+    removeHeaders(options, (name) => name === "proxy-authorization");
+    const path = (options.path ?? "/").replace(/^https?:\/\/[^/]*/, "");
+    if (tunnels) {
+      Object.assign(options, tlsSettingsOf(callersAgent), addressOf(target), { agent, path });
+      return tunnel(options, proxy, onResponse);
+    }
+    Object.assign(options, addressOf(proxy), { agent, path: target.origin + path });
+    options.headers.Host = removeHeaders(options, (name) => name === "host") ?? target.host;
+    const credentials = basicAuthOf({}, proxy);
+    if (credentials) options.headers["Proxy-Authorization"] = basicAuthorization(credentials);
+    return nativeTransport(options).request(options, onResponse);
+  };
+}
+
+function tunnel(options: WireOptions, proxy: URL, onResponse: OnResponse): ClientRequest {
+  const request = https.request(options, (message: IncomingMessage) => {
+    if ((message.socket as TLSSocket).encrypted) return onResponse(message);
+    // The agent plays back a refused CONNECT as if it were the host's answer.
+    const error = new Error(`The proxy ${proxy.host} refused a tunnel with ${message.statusCode}.`);
+    request.emit("error", Object.assign(error, { code: "YOINK_PROXY_REFUSED" }));
+    request.destroy();
+  });
+  return request;
+}
+
+async function loadTunnelAgent(): Promise<(proxy: URL, settings: https.AgentOptions) => Agent> {
+  const peer = await loadPeer(
+    "https-proxy-agent",
+    "send HTTPS requests through `proxies`",
+    () => import("https-proxy-agent"),
+  );
+  // The version that axios itself depends on is CommonJS, with no named exports.
+  const { HttpsProxyAgent } = (peer as { default?: typeof peer }).default ?? peer;
+  return (proxy, settings) => new HttpsProxyAgent(proxy.href, settings);
+}
+
+function addressOf(url: URL): Partial<WireOptions> {
+  return { protocol: url.protocol, hostname: hostnameOf(url), host: undefined, port: url.port };
+}
+
+function tlsSettingsOf({ options }: https.Agent): https.AgentOptions {
+  const { path: _path, proxyEnv: _proxyEnv, ...settings } = { proxyEnv: undefined, ...options };
+  return settings;
+}

@@ -1,0 +1,137 @@
+import { format } from "node:url";
+import type { Head } from "../attempt.js";
+import { AXIOS_MINOR, type Config } from "../config.js";
+import {
+  copyOptions,
+  hostnameOf,
+  type RedirectHook,
+  removeHeaders,
+  type WireOptions,
+} from "./transport.js";
+
+const DEFAULT_MAX_REDIRECTS = 21;
+const KEEPS_AUTH = AXIOS_MINOR >= 17;
+const CONFIDENTIAL = new Set(["authorization", "proxy-authorization", "cookie"]);
+
+/** What a call's redirects have in common. */
+export interface RedirectRules {
+  readonly config: Config;
+  /** The first request's origin: the only one that gets `auth`. */
+  readonly origin: string;
+  readonly auth: string | null | undefined;
+}
+
+export interface Redirected {
+  readonly options: WireOptions;
+  readonly url: URL;
+  readonly keepsBody: boolean;
+}
+
+/** The URL that follow-redirects reports for a request with these options. */
+export function wireUrl(options: WireOptions): string {
+  const path = options.path ?? "/";
+  // A request to a proxy names its target in full.
+  if (!path.startsWith("/")) return path;
+  const { protocol, auth, hostname, port, hash } = options;
+  const host = format({ protocol, auth, hostname: hostname ?? "::1", port, slashes: true });
+  return host + path + (hash ?? "");
+}
+
+/**
+ * The request after a redirect, by the rules of follow-redirects, axios's own hooks (proxies,
+ * credentials) and the caller's `beforeRedirect`. `count` includes this redirect.
+ */
+export function redirect(
+  from: WireOptions,
+  head: Head,
+  location: string,
+  count: number,
+  rules: RedirectRules,
+): Redirected {
+  if (count > (rules.config.maxRedirects || DEFAULT_MAX_REDIRECTS)) {
+    throw redirectError("ERR_FR_TOO_MANY_REDIRECTS", "Maximum number of redirects exceeded");
+  }
+  try {
+    return nextRequest(from, head, location, rules);
+  } catch (cause) {
+    const message = `Redirected request failed: ${(cause as Error | undefined)?.message}`;
+    throw Object.assign(redirectError("ERR_FR_REDIRECTION_FAILURE", message), { cause });
+  }
+}
+
+function nextRequest(
+  from: WireOptions,
+  { status, headers }: Head,
+  location: string,
+  rules: RedirectRules,
+): Redirected {
+  const options = copyOptions(from);
+  const current = new URL(wireUrl(from));
+  const method = from.method ?? "GET";
+  const becomesGet =
+    status === 303
+      ? method !== "GET" && method !== "HEAD"
+      : (status === 301 || status === 302) && method === "POST";
+  if (becomesGet) {
+    options.method = "GET";
+    removeHeaders(options, (name) => name.startsWith("content-"));
+  }
+
+  const currentHost = removeHeaders(options, (name) => name === "host") || current.host;
+  if (!/^\w+:/.test(location)) current.host = currentHost;
+  const target = new URL(location, current);
+  aim(options, target);
+
+  const isDowngrade = target.protocol !== current.protocol && target.protocol !== "https:";
+  const isElsewhere = target.host !== currentHost && !target.host.endsWith(`.${currentHost}`);
+  if (isDowngrade || isElsewhere) removeHeaders(options, (name) => CONFIDENTIAL.has(name));
+
+  // axios sets these three up only for a transport of its own.
+  const ownHooks: RedirectHook = (hooked, ...details) => {
+    if (KEEPS_AUTH && rules.auth && target.origin === rules.origin) hooked.auth = rules.auth;
+    if (target.origin !== current.origin) removeSensitiveHeaders(hooked, rules.config);
+    (rules.config.beforeRedirect as RedirectHook | undefined)?.(hooked, ...details);
+  };
+  // In place, because axios's proxy hook replaces itself on this object.
+  if (options.beforeRedirects) options.beforeRedirects.config = ownHooks;
+  (options.beforeRedirect ?? ownHooks)(
+    options,
+    { headers, statusCode: status },
+    { url: current.href, method, headers: { Host: currentHost, ...from.headers } },
+  );
+
+  if (options.protocol !== "http:" && options.protocol !== "https:") {
+    throw new TypeError(`Unsupported protocol ${options.protocol}`);
+  }
+  options.hostname ||= options.host;
+  options.host = undefined;
+  if (options.agents) options.agent = options.agents[options.protocol.slice(0, -1)];
+  // A hook may have sent it somewhere else, and it is paced under the host that it really goes to.
+  return { options, url: new URL(wireUrl(options)), keepsBody: !becomesGet };
+}
+
+export function aim(options: WireOptions, url: URL): WireOptions {
+  const { protocol, host, href, pathname, search, hash } = url;
+  return Object.assign(options, {
+    protocol,
+    host,
+    href,
+    pathname,
+    search,
+    hash,
+    hostname: hostnameOf(url),
+    port: url.port && Number(url.port),
+    path: pathname + search,
+    auth: undefined,
+    query: undefined,
+  });
+}
+
+function removeSensitiveHeaders(options: WireOptions, { sensitiveHeaders }: Config): void {
+  const names = sensitiveHeaders?.map((name) => name.toLowerCase());
+  if (names) removeHeaders(options, (name) => names.includes(name));
+}
+
+function redirectError(code: string, message: string): Error {
+  return Object.assign(new Error(message), { name: `Error [${code}]`, code });
+}

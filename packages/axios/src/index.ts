@@ -1,0 +1,4 @@
+import "./interceptors-use.js";
+
+export { createYoink, findYoinkError, type Yoink, type YoinkOptions } from "@yoink/http";
+export { type YoinkLimiter, yoinkLimiter } from "./limiter.js";

@@ -1,0 +1,62 @@
+import type { Yoink, YoinkOptions } from "@yoink/http";
+import { connect, type Governor } from "@yoink/http/internal";
+import axios, {
+  type AxiosAdapter,
+  type AxiosRequestTransformer,
+  type InternalAxiosRequestConfig,
+} from "axios";
+import type { Config } from "./config.js";
+import { dispatch } from "./dispatch.js";
+
+/** An axios request interceptor that paces, retries and follows redirects politely. */
+export interface YoinkLimiter {
+  (config: InternalAxiosRequestConfig): InternalAxiosRequestConfig;
+  readonly yoink: Yoink;
+}
+
+// Registered, so that the ESM and CommonJS builds know each other's work.
+const GOVERNED = Symbol.for("yoink.axios.governed");
+
+function mark<Fn extends object>(fn: Fn): Fn {
+  (fn as Record<symbol, boolean>)[GOVERNED] = true;
+  return fn;
+}
+
+function isMarked(value: unknown): boolean {
+  return typeof value === "function" && GOVERNED in value;
+}
+
+/** Wraps the config's adapter, unless a second limiter or a resent config brings it wrapped. */
+function govern(config: Config, governor: Governor): void {
+  if (isMarked(config.adapter)) return;
+  const adapters = config.adapter || axios.defaults.adapter;
+  config.adapter = mark<AxiosAdapter>((final) => dispatch(final, adapters, governor));
+}
+
+/**
+ * Makes an axios instance polite: `axios.interceptors.use(yoinkLimiter())`. Takes options, or a
+ * `Yoink` whose limits it shares; with neither it uses the process's default instance.
+ */
+export function yoinkLimiter(source?: YoinkOptions | Yoink): YoinkLimiter {
+  const governor = connect(source);
+
+  // An interceptor that runs after ours may assign another adapter. Request transforms run after
+  // every interceptor, so this one has the last word, and then takes itself off the config.
+  const governLast = mark<AxiosRequestTransformer>(function (this: Config, data: unknown) {
+    this.transformRequest = transformsOf(this).filter((transform) => !isMarked(transform));
+    govern(this, governor);
+    return data;
+  });
+
+  const limiter = (config: Config): Config => {
+    govern(config, governor);
+    config.transformRequest = [...transformsOf(config), governLast];
+    return config;
+  };
+  return Object.assign(limiter, { yoink: governor.yoink });
+}
+
+function transformsOf({ transformRequest }: Config): AxiosRequestTransformer[] {
+  if (Array.isArray(transformRequest)) return transformRequest;
+  return transformRequest ? [transformRequest] : [];
+}
