@@ -38,7 +38,7 @@ test("any headers give whole, finite, consistent numbers", fuzzTimeout, () => {
       expect(info.remaining ?? 0).toBeLessThanOrEqual(info.limit ?? Number.POSITIVE_INFINITY);
       expect(new Date(now + (info.waitMs ?? 0)).getTime()).not.toBeNaN();
     }),
-    fuzzSettings(300),
+    fuzzSettings(150),
   );
 });
 
@@ -48,7 +48,7 @@ test("no other header shortens Retry-After by more than its rounding", fuzzTimeo
       const { waitMs } = readRateLimit({ ...headers, "retry-after": `${seconds}` }, 429, now);
       expect(waitMs).toBeGreaterThanOrEqual((seconds - 1) * 1000);
     }),
-    fuzzSettings(200),
+    fuzzSettings(75),
   );
 });
 

@@ -8,6 +8,8 @@ const PERCENT = 0x25;
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 const HEX_DIGITS = encoder.encode("0123456789ABCDEF");
+/** Spares a file of 50,000 short rules as many pairs of buffers. */
+const SCRATCH = new Uint8Array(4096);
 const byteTable = (read: (character: string) => number | boolean): Int8Array =>
   Int8Array.from({ length: 256 }, (_, byte) => Number(read(String.fromCharCode(byte))));
 const MUST_ESCAPE = byteTable((character) => NEEDS_RESPELLING.test(character));
@@ -29,8 +31,10 @@ export function canonicalPattern(pattern: string): string {
 // Works on bytes: a replacer callback per escape is ten times slower on a large file.
 function respell(text: string): string {
   if (!NEEDS_RESPELLING.test(text)) return text;
-  const input = encoder.encode(text);
-  const output = new Uint8Array(input.length * 3);
+  // A UTF-16 unit is at most 3 bytes, and a byte at most 3 characters.
+  const buffer = text.length * 12 <= SCRATCH.length ? SCRATCH : new Uint8Array(text.length * 12);
+  const input = buffer.subarray(0, encoder.encodeInto(text, buffer).written);
+  const output = buffer.subarray(input.length);
   let length = 0;
   for (let at = 0; at < input.length; at++) {
     const escaped = input[at] === PERCENT ? escapedByte(input, at) : -1;

@@ -2,6 +2,8 @@ import { NONE, type SuffixAutomaton } from "./suffix-automaton.js";
 
 /** The path is cut into at most 32 times this many blocks. */
 const MASK_WORDS = 16;
+/** A search costs about as much as listing this many positions. */
+const STEPS_PER_SEARCH = 16;
 
 /** Where in the path each state of its automaton ends. */
 export interface PathIndex {
@@ -15,17 +17,49 @@ export interface PathIndex {
   readonly rank: Int32Array;
   readonly rankEnd: Int32Array;
   readonly rankAt: Int32Array;
+  /** Every answer of `nextEnd`, for the states asked about often enough to repay listing them. */
+  readonly nextEnds: (Int32Array | undefined)[];
+  readonly timesAsked: Int32Array;
 }
 
 export function indexPath(automaton: SuffixAutomaton): PathIndex {
   const blockShift = 32 - Math.clz32(Math.floor(automaton.stateAt.length / (32 * MASK_WORDS)));
   const { rank, rankEnd } = rankStates(automaton);
   const rankAt = automaton.stateAt.map((state) => rank[state] as number);
-  return { masks: markBlocks(automaton, blockShift), blockShift, rank, rankEnd, rankAt };
+  return {
+    masks: markBlocks(automaton, blockShift),
+    blockShift,
+    rank,
+    rankEnd,
+    rankAt,
+    nextEnds: new Array(automaton.stateCount).fill(undefined),
+    timesAsked: new Int32Array(automaton.stateCount),
+  };
 }
 
-/** The first index, from `from` on, at which `state` ends, or -1. Scans two blocks at most. */
+/** The first index, from `from` on, at which `state` ends, or -1. */
 export function nextEnd(index: PathIndex, state: number, from: number): number {
+  const listed = index.nextEnds[state];
+  if (listed !== undefined) return listed[from] as number;
+  if ((index.timesAsked[state] as number)++ > index.rankAt.length / STEPS_PER_SEARCH) {
+    index.nextEnds[state] = listNextEnds(index, state);
+  }
+  return searchBlocks(index, state, from);
+}
+
+function listNextEnds({ rank, rankEnd, rankAt }: PathIndex, state: number): Int32Array {
+  const low = rank[state] as number;
+  const high = rankEnd[state] as number;
+  const ends = new Int32Array(rankAt.length);
+  for (let at = rankAt.length - 1, end = -1; at >= 0; at--) {
+    if ((rankAt[at] as number) >= low && (rankAt[at] as number) < high) end = at;
+    ends[at] = end;
+  }
+  return ends;
+}
+
+/** Scans two blocks at most. */
+function searchBlocks(index: PathIndex, state: number, from: number): number {
   const { masks, blockShift, rankAt } = index;
   const low = index.rank[state] as number;
   const high = index.rankEnd[state] as number;
