@@ -1,15 +1,15 @@
 import type { Duplex } from "node:stream";
 import type { Caller, Source } from "./caller.js";
-import {
-  type Controller,
-  type Dispatch,
-  type DispatchOptions,
-  Fields,
-  type LegacyHandler,
-  type ModernHandler,
-  type ParsedHeaders,
-  type RawHeaders,
+import type {
+  Controller,
+  Dispatch,
+  DispatchOptions,
+  LegacyHandler,
+  ModernHandler,
+  ParsedHeaders,
+  RawHeaders,
 } from "./dialects.js";
+import { Fields } from "./fields.js";
 import { HeldReply } from "./reply.js";
 
 /** One trip to the server: the handler that the wrapped dispatcher reports to. */

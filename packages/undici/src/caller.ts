@@ -3,12 +3,12 @@ import type { AbortLike } from "@yoink/http/internal";
 import undici from "undici";
 import {
   type Controller,
-  type Fields,
   type Handler,
   isModern,
   type LegacyHandler,
   type ModernHandler,
 } from "./dialects.js";
+import type { Fields } from "./fields.js";
 
 /** What a caller steers: an attempt on the wire, then the reply that is kept. */
 export interface Source {
@@ -32,6 +32,8 @@ export class Caller implements Controller, AbortLike {
   /** The handler has had its last callback. */
   finished = false;
   onFinish: (() => void) | undefined;
+  /** Its place in `PendingCallers`. */
+  pendingIndex = -1;
   readonly #modern: ModernHandler | undefined;
   readonly #legacy: LegacyHandler | undefined;
   #headers: Fields | undefined;

@@ -1,5 +1,5 @@
 import type { Duplex } from "node:stream";
-import { type Dispatcher, util } from "undici";
+import type { Dispatcher } from "undici";
 
 export type DispatchOptions = Dispatcher.DispatchOptions & {
   maxRedirections?: number;
@@ -57,32 +57,4 @@ export function isHandler(handler: Handler | undefined): boolean {
   if (typeof handler !== "object" || handler === null) return false;
   if (isModern(handler)) return true;
   return typeof handler.onConnect === "function" && typeof handler.onError === "function";
-}
-
-/** Headers or trailers, in whichever form they came. The other form is made only on demand. */
-export class Fields {
-  #raw: RawHeaders | undefined;
-  #parsed: ParsedHeaders | undefined;
-
-  constructor(raw: unknown, parsed?: ParsedHeaders) {
-    // Over HTTP/2, undici 8 gives an object where its other paths give a list.
-    this.#raw = Array.isArray(raw) ? raw : undefined;
-    this.#parsed = parsed;
-  }
-
-  get raw(): RawHeaders {
-    this.#raw ??= Object.entries(this.#parsed ?? {}).flatMap(([name, values]) =>
-      [values].flat().flatMap((value) => [latin1(name), latin1(String(value))]),
-    );
-    return this.#raw;
-  }
-
-  get parsed(): ParsedHeaders {
-    this.#parsed ??= util.parseHeaders(this.#raw ?? []);
-    return this.#parsed;
-  }
-}
-
-function latin1(text: string): Buffer {
-  return Buffer.from(text, "latin1");
 }

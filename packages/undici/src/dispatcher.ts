@@ -4,37 +4,14 @@ import undici, { type Dispatcher } from "undici";
 import { Caller } from "./caller.js";
 import { type DispatchOptions, type Handler, isHandler } from "./dialects.js";
 import { belowDispatcher } from "./downstream.js";
-import { type Connection, Gate, type Pending } from "./gate.js";
+import { type Connection, Gate } from "./gate.js";
 import { bridgeSlots, fillSlots } from "./global-slots.js";
+import { PendingCallers } from "./pending.js";
 
 export type YoinkDispatcher = Dispatcher & { readonly yoink: Yoink };
 
 // A registered symbol, because the ESM and CommonJS builds can both be loaded.
 const WRAPPED = Symbol.for("yoink.undici.wrapped");
-
-/** The callers that `close` waits for and `destroy` fails. */
-class PendingCallers implements Pending {
-  readonly #callers = new Set<Caller>();
-  readonly #onEmpty: (() => void)[] = [];
-
-  add(caller: Caller): void {
-    this.#callers.add(caller);
-  }
-
-  delete(caller: Caller): void {
-    this.#callers.delete(caller);
-    if (this.#callers.size > 0 || this.#onEmpty.length === 0) return;
-    for (const resolve of this.#onEmpty.splice(0)) resolve();
-  }
-
-  async drained(): Promise<void> {
-    if (this.#callers.size > 0) await new Promise<void>((resolve) => this.#onEmpty.push(resolve));
-  }
-
-  abortAll(reason: Error): void {
-    for (const caller of this.#callers) caller.abort(reason);
-  }
-}
 
 type Callback = (error: Error | null, data: null) => void;
 

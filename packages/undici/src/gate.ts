@@ -7,6 +7,7 @@ import { type DispatchOptions, type Handler, isHandler, isModern } from "./diale
 import { type Downstream, passOn } from "./downstream.js";
 import { DispatchedHop, GOVERNED, type Route } from "./hop.js";
 import { UNDICI_MAJOR } from "./peer.js";
+import type { PendingCallers } from "./pending.js";
 import { ProxyRoutes } from "./proxies.js";
 import { RedirectLinks } from "./redirects.js";
 import { discoverOrigin, targetOf } from "./target.js";
@@ -32,14 +33,13 @@ type RedirectHandlerV6 = new (
 export class Gate implements Route {
   readonly below: Downstream;
   readonly proxies: ProxyRoutes;
-  /** Callers that have neither a response nor an error yet, where someone keeps count. */
-  readonly #pending: Pending | undefined;
+  readonly #pending: PendingCallers | undefined;
   readonly #governor: Connection;
   readonly #links = new RedirectLinks();
   readonly #warned = new Set<string>();
   #discoveredOrigin: string | undefined;
 
-  constructor(governor: Connection, below: Downstream, pending?: Pending) {
+  constructor(governor: Connection, below: Downstream, pending?: PendingCallers) {
     this.#governor = governor;
     this.#pending = pending;
     this.below = below;
@@ -107,9 +107,4 @@ export class Gate implements Route {
     const follower = new RedirectHandler(dispatch, maxRedirections, options, handler);
     return dispatch({ ...options, maxRedirections: 0 }, follower);
   }
-}
-
-export interface Pending {
-  add(caller: Caller): void;
-  delete(caller: Caller): void;
 }

@@ -1,9 +1,16 @@
 import type { Duplex } from "node:stream";
 import { setImmediate } from "node:timers";
-import { BodyTap, type Captured, type Reply, type StoredResponse } from "@yoink/http/internal";
+import {
+  BodyTap,
+  type Captured,
+  type HeaderSource,
+  type Reply,
+  readHeader,
+  type StoredResponse,
+} from "@yoink/http/internal";
 import undici from "undici";
 import type { Caller, Source } from "./caller.js";
-import { Fields, type ParsedHeaders } from "./dialects.js";
+import { Fields } from "./fields.js";
 
 // Pausing undici's parser is costly, so a small body is taken in while its fate is decided.
 const READ_AHEAD_BYTES = 64 * 1024;
@@ -56,8 +63,8 @@ export class HeldReply implements Reply<HeldReply>, Source {
     return this;
   }
 
-  get headers(): ParsedHeaders {
-    return this.#fields.parsed;
+  get headers(): HeaderSource {
+    return this.#fields.view;
   }
 
   get isOpen(): boolean {
@@ -117,7 +124,7 @@ export class HeldReply implements Reply<HeldReply>, Source {
 
   capture(maxBytes: number): Promise<Captured> {
     const isFirst = this.#tap === undefined;
-    this.#tap ??= new BodyTap(this.headers["content-encoding"] !== undefined);
+    this.#tap ??= new BodyTap(readHeader(this.headers, "content-encoding") !== undefined);
     const captured = this.#tap.capture(maxBytes);
     if (isFirst) {
       for (const chunk of this.#backlog) this.#tap.push(chunk);

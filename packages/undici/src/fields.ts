@@ -1,0 +1,55 @@
+import { type HeaderSource, readHeader } from "@yoink/http/internal";
+import { util } from "undici";
+import type { ParsedHeaders, RawHeaders } from "./dialects.js";
+
+/** Headers or trailers, in whichever form they came. The other form is made only on demand. */
+export class Fields {
+  #raw: RawHeaders | undefined;
+  #parsed: ParsedHeaders | undefined;
+  #names: string[] | undefined;
+
+  constructor(raw: unknown, parsed?: ParsedHeaders) {
+    // Over HTTP/2, undici 8 gives an object where its other paths give a list.
+    this.#raw = Array.isArray(raw) ? raw : undefined;
+    this.#parsed = parsed;
+  }
+
+  get raw(): RawHeaders {
+    this.#raw ??= Object.entries(this.#parsed ?? {}).flatMap(([name, values]) =>
+      [values].flat().flatMap((value) => [latin1(name), latin1(String(value))]),
+    );
+    return this.#raw;
+  }
+
+  /** Shaped like `Headers` until parsed, since yoink reads only the names of most responses. */
+  get view(): HeaderSource {
+    return this.#parsed ?? (this as unknown as Headers);
+  }
+
+  keys(): string[] {
+    if (this.#names) return this.#names;
+    const { raw } = this;
+    this.#names = [];
+    for (let i = 0; i < raw.length; i += 2) {
+      this.#names.push(util.headerNameToString(raw[i] as Buffer));
+    }
+    return this.#names;
+  }
+
+  get(name: string): string | undefined {
+    return this.keys().includes(name) ? readHeader(this.parsed, name) : undefined;
+  }
+
+  [Symbol.iterator](): Iterator<[string, string | string[]]> {
+    return Object.entries(this.parsed).values();
+  }
+
+  get parsed(): ParsedHeaders {
+    this.#parsed ??= util.parseHeaders(this.#raw ?? []);
+    return this.#parsed;
+  }
+}
+
+function latin1(text: string): Buffer {
+  return Buffer.from(text, "latin1");
+}
