@@ -84,7 +84,7 @@ describe.skipIf(lacksOpenssl())("with a private CA", () => {
     const dispatcher = polite({ proxies: [...proxies, working.url] }, trusting({ allowH2: true }));
     warningsOf(dispatcher);
 
-    expect((await request(server.url, { dispatcher })).statusCode).toBe(200);
+    expect(await (await request(server.url, { dispatcher })).body.text()).toBe("/");
 
     expect(locked.requests).toMatchObject([{ refused: 407 }]);
     expect(server.requests.map(working.carried)).toEqual([true]);

@@ -8,6 +8,7 @@ import { hiddenField, UNDICI_MAJOR } from "./peer.js";
 export interface Downstream {
   readonly dispatch: Dispatch;
   readonly takesLegacy: boolean;
+  /** Not undici 7, whose early releases give a modern handler no raw headers. */
   readonly takesModern: boolean;
   /** Absent beneath an interceptor, which is given only a function. */
   readonly dispatcher?: Dispatcher | undefined;
@@ -20,7 +21,7 @@ export function belowDispatcher(dispatcher: Dispatcher): Downstream {
   return {
     dispatch: (options, handler) => dispatcher.dispatch(options, handler as never),
     takesLegacy: isPeers && UNDICI_MAJOR < 8,
-    takesModern: isPeers && UNDICI_MAJOR > 6,
+    takesModern: isPeers && UNDICI_MAJOR > 7,
     dispatcher,
     fixedOrigin: (hiddenField(dispatcher, "url") as URL | undefined)?.origin,
   };
@@ -31,7 +32,7 @@ export function belowInterceptor(dispatch: Dispatch, origin: unknown): Downstrea
   return {
     dispatch,
     takesLegacy: UNDICI_MAJOR < 8,
-    takesModern: UNDICI_MAJOR > 6,
+    takesModern: UNDICI_MAJOR > 7,
     fixedOrigin: typeof origin === "string" ? origin : undefined,
   };
 }
