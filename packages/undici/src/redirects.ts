@@ -1,6 +1,6 @@
 import { AsyncResource } from "node:async_hooks";
 import { setImmediate, setTimeout } from "node:timers";
-import { type Call, parseUrl, readHeader } from "@yoink/http/internal";
+import { type Call, readHeader, resolveLocation } from "@yoink/http/internal";
 import type { Caller } from "./caller.js";
 import type { Handler } from "./dialects.js";
 import type { HeldReply } from "./reply.js";
@@ -20,22 +20,26 @@ export function followsRedirects(handler: Handler): boolean {
 
 /** Redirects are followed above us, so each hop comes as a new dispatch. This finds its call. */
 export class RedirectLinks {
-  readonly #expected = new Map<string, Call[]>();
+  /** fetch follows from the headers, within the same turn of the event loop. */
+  readonly #byTarget = new Map<string, Call[]>();
+  /** An interceptor follows from inside the redirect's last callback. */
+  #ending: { origin: string; call: Call } | undefined;
 
   /** The call that was just redirected to `url`, if any. */
   claim(url: URL): Call | undefined {
-    if (this.#expected.size === 0) return undefined;
-    return this.#expected.get(keyOf(url))?.shift();
+    const ending = this.#ending;
+    if (ending && ending.origin === url.origin) {
+      this.#ending = undefined;
+      return ending.call;
+    }
+    return this.#byTarget.size === 0 ? undefined : this.#byTarget.get(keyOf(url))?.shift();
   }
 
   /** Hands a redirect to its caller, and looks out for the next hop for as long as it can come. */
   handOver(reply: HeldReply, caller: Caller, from: URL, call: Call, isFetch: boolean): void {
     const location = readHeader(reply.headers, "location");
-    // fetch reads the header's bytes as UTF-8; undici's interceptor takes them as they are.
-    const text = isFetch && location ? Buffer.from(location, "latin1").toString() : location;
-    const target = text ? parseUrl(text, from) : undefined;
-    // fetch follows from the headers, within this turn of the event loop.
-    if (target && isFetch) setImmediate(this.#expect(target, call));
+    const target = location ? resolveLocation(location, from) : undefined;
+    if (target && isFetch) this.#expectThisTurn(target, call);
     if (target) this.#expectAtEnd(reply, target, call);
     reply.handOver(caller);
 
@@ -44,30 +48,24 @@ export class RedirectLinks {
     }
   }
 
-  /** An interceptor follows from inside the last callback, which runs in the socket's context. */
-  #expectAtEnd(reply: HeldReply, target: URL, call: Call): void {
+  #expectThisTurn(target: URL, call: Call): void {
+    if (this.#byTarget.size === 0) setImmediate(() => this.#byTarget.clear());
+    const key = keyOf(target);
+    const calls = this.#byTarget.get(key) ?? [];
+    calls.push(call);
+    this.#byTarget.set(key, calls);
+  }
+
+  #expectAtEnd(reply: HeldReply, { origin }: URL, call: Call): void {
+    // Bound, or the next hop would run in the context of whichever call opened the socket.
     reply.aroundEnd = AsyncResource.bind((end: () => void) => {
-      const forget = this.#expect(target, call, "first");
+      this.#ending = { origin, call };
       try {
         end();
       } finally {
-        forget();
+        this.#ending = undefined;
       }
     });
-  }
-
-  /** Returns a function that stops expecting. */
-  #expect(target: URL, call: Call, place: "first" | "last" = "last"): () => void {
-    const key = keyOf(target);
-    const calls = this.#expected.get(key) ?? [];
-    this.#expected.set(key, calls);
-    if (place === "first") calls.unshift(call);
-    else calls.push(call);
-    return () => {
-      const index = calls.indexOf(call);
-      if (index >= 0) calls.splice(index, 1);
-      if (calls.length === 0 && this.#expected.get(key) === calls) this.#expected.delete(key);
-    };
   }
 }
 

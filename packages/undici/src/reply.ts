@@ -75,6 +75,8 @@ export class HeldReply implements Reply<HeldReply>, Source {
   push(chunk: Buffer): boolean {
     if (this.#state !== "open") return true;
     this.#receivedBytes += chunk.length;
+    // The tap keeps what it is fed, and no new capture can follow the hand-over.
+    if (this.#caller && !this.#tap?.wanted) this.#tap = undefined;
     this.#tap?.push(chunk);
     this.#backlog.push(chunk);
     this.#flush();

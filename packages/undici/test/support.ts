@@ -1,5 +1,5 @@
 import undici from "undici";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { type ServerOptions, startServer } from "../../../test/support/server.js";
 import { yoinkDispatcher } from "../src/index.js";
 
@@ -23,9 +23,11 @@ export function polite(options = {}, wrapped: undici.Dispatcher = new undici.Age
   return yoinkDispatcher({ ...FAST, ...options }, wrapped);
 }
 
-/** The messages of an instance's warnings, as they come. */
+/** The messages of an instance's warnings, as they come, whether as events or on stderr. */
 export function warningsOf({ yoink }) {
   const messages: string[] = [];
   yoink.on("warning", ({ message }) => messages.push(message));
+  const printer = vi.spyOn(console, "warn").mockImplementation((text) => messages.push(text));
+  onTestFinished(() => printer.mockRestore());
   return messages;
 }
