@@ -1,0 +1,161 @@
+import type { AbortLike } from "../abort.js";
+import { type ErrorCode, type ErrorDetails, type Reason, YoinkError } from "../errors.js";
+import { type HeaderSource, toHeaders } from "../headers/source.js";
+import { finite, nonNegative } from "../options/readers.js";
+import type { Terms } from "../options/schema.js";
+import type { Settings } from "../options/settings.js";
+import { serverPause } from "../policies/pause.js";
+import type { RequestInfo } from "../policies/policy.js";
+import type { Job } from "../scheduler/gate.js";
+import type { ExtendEffect } from "../store/meters.js";
+import type { Engine } from "./engine.js";
+import type { HostState, Scope } from "./state.js";
+
+export interface RequestSource {
+  readonly url: URL;
+  readonly method: string;
+  readonly signal: AbortLike | undefined;
+  headers(): HeaderSource;
+}
+
+/** What the caller knows of an attempt, beyond the request itself. */
+export interface AttemptOptions {
+  /** Whether an earlier attempt or hop of the call reached a server. */
+  readonly sent?: boolean;
+  /** An earlier attempt or hop was accepted, so neither a full queue nor closing refuses this one. */
+  readonly continuesCall?: boolean;
+  readonly notBefore?: number;
+  /** If this one is throttled, the caller will see it. */
+  readonly isLast?: boolean;
+  /** Made inside `schedule()`, whose slot it uses. */
+  readonly isNested?: boolean;
+  /** The work of `schedule()` itself, which reports no response. */
+  readonly isOpaque?: boolean;
+  readonly usesCredentials?: boolean;
+  readonly terms?: Terms | undefined;
+}
+
+const LATEST_DATE_MS = 8.64e15;
+
+export function dateIn(waitMs: number, wallNow: number): Date {
+  return new Date(Math.min(Math.ceil(wallNow + waitMs), LATEST_DATE_MS));
+}
+
+/** One request on its way to the wire. A retry or a redirect hop is another. */
+export class Attempt implements Job {
+  readonly source: RequestSource;
+  readonly options: AttemptOptions;
+  readonly url: URL;
+  readonly host: HostState;
+  readonly key: string;
+  readonly lane: string;
+  readonly cost: number;
+  readonly priority: number;
+  readonly arrivedAt: number;
+  /** One for each credential that it may use, or else just one. */
+  readonly scopes: readonly Scope[];
+  /** The one being checked and, after release, the one that was charged. */
+  scope: Scope;
+  isBacklogged = false;
+  /** Time that policies have deferred it for, and when the last deferral ends. */
+  heldMs = 0;
+  heldUntil = -Infinity;
+  waitingFor: Reason | undefined = undefined;
+  readonly #engine: Engine;
+  #request: RequestInfo | undefined = undefined;
+  #memos: Map<object, unknown> | undefined = undefined;
+
+  /** Throws what the user's `key`, `cost` or `priority` throws. */
+  constructor(engine: Engine, source: RequestSource, options: AttemptOptions) {
+    this.#engine = engine;
+    this.source = source;
+    this.options = options;
+    this.url = source.url;
+    this.host = engine.hostFor(this.url);
+    const { key, cost, priority, credentials } = this.settings;
+    const { name } = this.host;
+
+    this.key = typeof key === "function" ? String(key(this.request) ?? name) : (key ?? name);
+    this.cost =
+      options.terms?.cost ??
+      (typeof cost === "number" ? cost : nonNegative.read(cost(this.request), ["cost"]));
+    this.priority =
+      options.terms?.priority ??
+      (typeof priority === "number" ? priority : finite.read(priority(this.request), ["priority"]));
+    // Hosts that share a key wait apart, since one may be held by what does not bind the other.
+    const lane = this.key === name ? name : `${name} ${this.key}`;
+    this.lane = options.isNested ? ` ${lane}` : lane;
+    this.scopes = engine.scopesFor(this.key, options.usesCredentials ? credentials : undefined);
+    this.scope = this.scopes[0] as Scope;
+    this.arrivedAt = engine.clock.now();
+  }
+
+  /** Looked up afresh, so that `configure` reaches requests that are already queued. */
+  get settings(): Settings {
+    return this.host.settingsUnder(this.#engine.rules, this.url);
+  }
+
+  get method(): string {
+    return this.source.method;
+  }
+
+  get signal(): AbortLike | undefined {
+    return this.source.signal;
+  }
+
+  get needsSlot(): boolean {
+    return this.options.isNested !== true;
+  }
+
+  get isOpaque(): boolean {
+    return this.options.isOpaque === true;
+  }
+
+  get notBefore(): number {
+    return this.options.notBefore ?? -Infinity;
+  }
+
+  get maxWaitMs(): number {
+    return this.options.terms?.maxWait ?? this.settings.maxWait;
+  }
+
+  get deadline(): number {
+    return this.arrivedAt + this.maxWaitMs;
+  }
+
+  /** A copy, so that a user's function cannot redirect the request past its limits. */
+  get request(): RequestInfo {
+    this.#request ??= {
+      url: new URL(this.url),
+      method: this.method,
+      headers: toHeaders(this.source.headers()),
+    };
+    return this.#request;
+  }
+
+  /** Lets a policy, which is asked many times, work something out only once. */
+  once<Value>(owner: object, compute: () => Value): Value {
+    this.#memos ??= new Map();
+    if (!this.#memos.has(owner)) this.#memos.set(owner, compute());
+    return this.#memos.get(owner) as Value;
+  }
+
+  /** Notes a pause of its scope here, and returns the effect that stores it. */
+  pause(forMs: number, now: number): ExtendEffect {
+    this.scope.pauses++;
+    this.host.pausedUntil = Math.max(this.host.pausedUntil, now + forMs);
+    return serverPause(this.scope.key, forMs);
+  }
+
+  details(): ErrorDetails {
+    return { host: this.host.name, sent: this.options.sent };
+  }
+
+  error(code: ErrorCode, message: string, reason?: Reason, waitMs?: number): YoinkError {
+    const retryAt =
+      waitMs !== undefined && waitMs < Infinity
+        ? dateIn(waitMs, this.#engine.clock.wallNow())
+        : undefined;
+    return new YoinkError(code, message, { ...this.details(), reason, retryAt });
+  }
+}

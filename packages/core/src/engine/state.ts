@@ -1,0 +1,70 @@
+import type { Reason } from "../errors.js";
+import type { Credential } from "../options/pools.js";
+import type { Rulebook } from "../options/rulebook.js";
+import type { Settings } from "../options/settings.js";
+
+// What this instance has seen lately. Anything that must not be forgotten is in the store.
+
+/** Attempts, robots.txt aside. An aborted one is in `total` alone. */
+export class Counts {
+  total = 0;
+  success = 0;
+  failed = 0;
+  rateLimited = 0;
+  retried = 0;
+  queued = 0;
+  inFlight = 0;
+}
+
+export class HostState extends Counts {
+  readonly name: string;
+  /** Those of its latest request. */
+  scopes: readonly Scope[] = [];
+  pausedUntil = -Infinity;
+  waitingFor: Reason | undefined = undefined;
+  /** The mean gap that its robots.txt or `default_delay` asks for. */
+  crawlDelayMs = 0;
+  nextCredential = 0;
+  /** One of its URLs, from which its settings can be looked up again. */
+  lastUrl: URL | undefined = undefined;
+  #rules: Rulebook | undefined = undefined;
+  #protocol = "";
+  #settings: Settings | undefined = undefined;
+
+  constructor(name: string) {
+    super();
+    this.name = name;
+  }
+
+  /** The scheme matters because it gives the port that a pattern may name. */
+  settingsUnder(rules: Rulebook, url: URL): Settings {
+    const { protocol } = url;
+    if (this.#rules !== rules || this.#protocol !== protocol) {
+      this.#rules = rules;
+      this.lastUrl = url;
+      this.#protocol = protocol;
+      this.#settings = rules.settingsFor(url);
+    }
+    return this.#settings as Settings;
+  }
+}
+
+/** What shares a bucket and a pause: a key, with one credential if its host has a pool. */
+export class Scope {
+  readonly key: string;
+  credential: Credential | undefined = undefined;
+  /** Attempts that refer to it, queued or in flight. */
+  users = 0;
+  released = 0;
+  unanswered = 0;
+  /** When a request left after a long silence, until the first answer. */
+  coldSince = -Infinity;
+  lastAnsweredAt = -Infinity;
+  lastAcceptedAt = -Infinity;
+  pauses = 0;
+  backoffStep = 0;
+
+  constructor(key: string) {
+    this.key = key;
+  }
+}

@@ -1,0 +1,30 @@
+export function parseUrl(text: string, base?: URL): URL | undefined {
+  try {
+    return new URL(text, base);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isHttp({ protocol }: URL): boolean {
+  return protocol === "https:" || protocol === "http:";
+}
+
+/** Lower case, punycode and without a trailing dot. */
+export function hostnameOf({ hostname }: URL): string {
+  return hostname.endsWith(".") ? hostname.slice(0, -1) : hostname;
+}
+
+/** The hostname, and the port unless it is the scheme's default. */
+export function hostOf(url: URL): string {
+  const { host } = url;
+  if (!host.endsWith(".") && !host.includes(".:")) return host;
+  return url.port === "" ? hostnameOf(url) : `${hostnameOf(url)}:${url.port}`;
+}
+
+/** The host of a URL, and any other key as given. */
+export function hostOrKey(key: string | URL): string {
+  if (typeof key !== "string") return hostOf(key);
+  const url = key.includes("://") ? parseUrl(key) : undefined;
+  return (url && hostOf(url)) || key;
+}

@@ -1,0 +1,145 @@
+import type { Clock } from "../clock.js";
+import type { RequestInfo } from "../policies/policy.js";
+import { isStore, type Store } from "../store/store.js";
+import { complain } from "./complaint.js";
+import { readPattern } from "./patterns.js";
+import { policyEntry } from "./policy-entries.js";
+import { credentials, HTTP_TOKEN, proxies } from "./pools.js";
+import {
+  boolean,
+  callback,
+  checked,
+  count,
+  duration,
+  type Fields,
+  finite,
+  group,
+  list,
+  map,
+  nonNegative,
+  number,
+  oneOf,
+  orCallback,
+  positive,
+  type Read,
+  type Reader,
+  refine,
+  text,
+  toggle,
+} from "./readers.js";
+import type { HostOptions } from "./types.js";
+import { windows } from "./windows.js";
+
+type OfRequest<Value> = (request: RequestInfo) => Value;
+
+const method = refine(
+  checked<string>("string", "an HTTP method", (v) => typeof v === "string" && HTTP_TOKEN.test(v)),
+  (name) => name.toUpperCase(),
+);
+const status = number(
+  "an HTTP status",
+  (code) => Number.isInteger(code) && code >= 100 && code < 1_000,
+);
+export const longestWait = duration({ allowsInfinity: true });
+
+export const BUCKET_FIELDS = {
+  requestsPerSecond: positive,
+  burstSize: number("a finite number, 1 or more", (size) => Number.isFinite(size) && size >= 1),
+  requestDelay: duration({ suspectBelow: 20 }),
+};
+
+export const ENVIRONMENT_FIELDS = {
+  store: checked<Store>("other", "made by sqliteStore() or redisStore()", isStore),
+  clock: checked<Clock>("other", "a Clock, with now, wallNow and setTimer", (value) => {
+    const clock = value as Partial<Clock> | null;
+    return [clock?.now, clock?.wallNow, clock?.setTimer].every((fn) => typeof fn === "function");
+  }),
+};
+
+const ENGINE_FIELDS = {
+  ...BUCKET_FIELDS,
+  maxConcurrencyPerHost: count(1),
+  retry: toggle({
+    attempts: count(1),
+    baseDelay: duration(),
+    maxDelay: duration(),
+    jitter: duration(),
+    methods: list(method),
+    statuses: list(status),
+  }),
+  maxHold: longestWait,
+  maxWait: longestWait,
+  key: orCallback<string, OfRequest<unknown>>(text),
+  limits: windows,
+  quota: toggle({ lowAt: nonNegative }),
+  adaptive: toggle({ latency: boolean }),
+  circuitBreaker: toggle({
+    threshold: count(1),
+    timeout: duration({ allowsZero: false }),
+    whenOpen: oneOf("reject", "wait"),
+  }),
+  cost: orCallback<number, OfRequest<number>>(nonNegative),
+  priority: orCallback<number, OfRequest<number>>(finite),
+  policies: list(policyEntry),
+};
+
+const HTTP_FIELDS = {
+  respectRobots: boolean,
+  robots: group({ userAgent: text, disallow: oneOf("enforce", "warn", "ignore") }),
+  timeout: duration({ allowsInfinity: true, allowsZero: false }),
+  classify: callback<NonNullable<HostOptions["classify"]>>(),
+  cache: toggle({ ttl: duration({ allowsInfinity: true }), maxBytes: positive, force: boolean }),
+  proxies,
+  credentials,
+};
+
+/** The options of one rule as given: checked, with durations in milliseconds. */
+export type Layer = Read<typeof ENGINE_FIELDS & typeof HTTP_FIELDS>;
+
+function refused(problem: string): Reader<never> {
+  return { type: "other", read: (_value, path) => complain(path, problem) };
+}
+
+function optionsReader(httpFields: Fields, topLevelFields: Fields) {
+  const ruleFields = {
+    ...ENGINE_FIELDS,
+    ...(httpFields as typeof HTTP_FIELDS),
+    maxConcurrency: count(1),
+  };
+  // In a rule about one host, `maxConcurrency` can only mean that host's.
+  const rule = refine(
+    group(ruleFields),
+    ({ maxConcurrency, ...layer }): Layer =>
+      maxConcurrency === undefined ? layer : { maxConcurrencyPerHost: maxConcurrency, ...layer },
+  );
+  return group({
+    ...ruleFields,
+    ...(topLevelFields as object),
+    ...ENVIRONMENT_FIELDS,
+    maxQueue: count(0),
+    hosts: map(readPattern, rule),
+    exclude: list(refine(text, readPattern)),
+  });
+}
+
+export const yoinkOptions = optionsReader(HTTP_FIELDS, {
+  credentials: refused('belongs in a "hosts" rule, so that a key is sent to no other host.'),
+});
+
+export const NEEDS_HTTP = "needs an HTTP client. Use createYoink with an adapter, or leave it out.";
+const needsHttp = refused(NEEDS_HTTP);
+
+export const engineOptions = optionsReader(
+  {
+    ...Object.fromEntries(Object.keys(HTTP_FIELDS).map((name) => [name, needsHttp])),
+    respectRobots: refine(boolean, (isOn, path) => isOn && needsHttp.read(isOn, path)),
+  },
+  {},
+);
+
+/** All options as given. */
+export type Parsed = ReturnType<typeof yoinkOptions.read>;
+
+/** What `with()` may set. */
+export const termsReader = group({ priority: finite, cost: nonNegative, maxWait: longestWait });
+export type Terms = ReturnType<typeof termsReader.read>;

@@ -1,0 +1,156 @@
+import type { AbortLike } from "./abort.js";
+import { type Clock, systemClock } from "./clock.js";
+import { Emitter } from "./engine/events.js";
+import { YoinkError } from "./errors.js";
+import { hostOrKey } from "./host.js";
+import { complain, show } from "./options/complaint.js";
+import { checked, finite, group, nonNegative } from "./options/readers.js";
+import { BUCKET_FIELDS, ENVIRONMENT_FIELDS } from "./options/schema.js";
+import { DEFAULT_BUCKET } from "./options/settings.js";
+import type { EngineOptions } from "./options/types.js";
+import { costError, rateMeter } from "./policies/pacing.js";
+import type { Gate, Job, Plan } from "./scheduler/gate.js";
+import { Scheduler } from "./scheduler/scheduler.js";
+import { storeFailure } from "./scheduler/store-failure.js";
+import { takeBucket } from "./store/ledger.js";
+import { MemoryBackend } from "./store/memory.js";
+import type { MemoryRecords } from "./store/memory-records.js";
+import { openStore } from "./store/store.js";
+
+export type RateLimiterOptions = Pick<
+  EngineOptions,
+  "requestsPerSecond" | "burstSize" | "requestDelay" | "store" | "clock"
+>;
+
+export interface AcquireOptions {
+  signal?: AbortLike | undefined;
+  /** Tokens to take. Default 1. */
+  cost?: number | undefined;
+  /** Higher goes first. Default 0. */
+  priority?: number | undefined;
+}
+
+interface TokenJob extends Job {
+  readonly cost: number;
+  readonly notBefore: number;
+}
+
+type Bucket = typeof DEFAULT_BUCKET;
+
+const limiterOptions = group({ ...BUCKET_FIELDS, ...ENVIRONMENT_FIELDS });
+const acquireOptions = group({
+  signal: checked<AbortLike>(
+    "other",
+    "an AbortSignal",
+    (value) => typeof (value as AbortLike)?.aborted === "boolean",
+  ),
+  cost: nonNegative,
+  priority: finite,
+});
+const NO_OPTIONS: AcquireOptions = {};
+const GRANTED = Promise.resolve();
+
+/** A token bucket for each key, for anything that is not HTTP. */
+export class RateLimiter {
+  readonly #bucket: Bucket;
+  readonly #clock: Clock;
+  /** Undefined with a shared store, which cannot answer without waiting. */
+  readonly #records: MemoryRecords | undefined;
+  readonly #scheduler: Scheduler<TokenJob, Plan, void>;
+  #orders = 0;
+  #lastJob: TokenJob | undefined = undefined;
+
+  constructor(options: RateLimiterOptions = {}) {
+    const { store, clock = systemClock, ...bucket } = limiterOptions.read(options, []);
+    this.#bucket = { ...DEFAULT_BUCKET, ...bucket };
+    this.#clock = clock;
+    const events = new Emitter();
+    const backend = store
+      ? openStore(store, { clock, warn: (text) => events.warn(text) })
+      : new MemoryBackend(clock);
+    this.#records = backend instanceof MemoryBackend ? backend.records : undefined;
+    this.#scheduler = new Scheduler(gateFor(this.#bucket), backend, clock);
+  }
+
+  /** Resolves when it is the caller's turn. `key` is a URL, whose host counts, or any text. */
+  acquire(key: string | URL = "", options?: AcquireOptions): Promise<void> {
+    try {
+      const lane = laneOf(key);
+      const {
+        signal,
+        cost = 1,
+        priority = 0,
+      } = options === undefined ? NO_OPTIONS : this.#read(options);
+      if (!signal?.aborted && this.#takeAtOnce(lane, cost)) return GRANTED;
+      return this.#scheduler.enqueue(this.#jobFor(lane, signal, cost, priority), this.#orders++);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Takes a token if one is at hand and nobody is waiting for it. `requestDelay` does not apply. */
+  tryAcquire(key: string | URL = "", options?: Pick<AcquireOptions, "cost">): boolean {
+    if (this.#records === undefined) {
+      throw new YoinkError(
+        "YOINK_CONFIG",
+        "tryAcquire cannot ask a store without waiting. Use acquire.",
+      );
+    }
+    return this.#take(this.#records, laneOf(key), (options && this.#read(options).cost) ?? 1);
+  }
+
+  #read(options: AcquireOptions): AcquireOptions {
+    const read = acquireOptions.read(options, []);
+    const { burstSize } = this.#bucket;
+    if (read.cost !== undefined && read.cost > burstSize)
+      throw costError(read.cost, "burstSize", burstSize, {});
+    return read;
+  }
+
+  #takeAtOnce(lane: string, cost: number): boolean {
+    return (
+      this.#records !== undefined &&
+      this.#bucket.requestDelay === 0 &&
+      this.#take(this.#records, lane, cost)
+    );
+  }
+
+  #take(records: MemoryRecords, lane: string, cost: number): boolean {
+    if (this.#scheduler.hasLane(lane)) return false;
+    return takeBucket(records, rateMeter(this.#bucket, lane, cost, false), this.#clock.now());
+  }
+
+  /** Callers in a row mostly ask for the same, and sharing one job keeps each waiter small. */
+  #jobFor(lane: string, signal: AbortLike | undefined, cost: number, priority: number): TokenJob {
+    const { requestDelay } = this.#bucket;
+    const last = this.#lastJob;
+    const isPlain = signal === undefined && requestDelay === 0;
+    if (isPlain && last?.lane === lane && last.cost === cost && last.priority === priority)
+      return last;
+    const notBefore = requestDelay === 0 ? -Infinity : this.#clock.now() + requestDelay;
+    const job = { lane, signal, cost, priority, notBefore, needsSlot: false, deadline: Infinity };
+    if (isPlain) this.#lastJob = job;
+    return job;
+  }
+}
+
+function laneOf(key: string | URL): string {
+  if (typeof key === "string" || key instanceof URL) return hostOrKey(key);
+  return typeof key === "number"
+    ? String(key)
+    : complain(["key"], `must be text or a URL, not ${show(key)}.`);
+}
+
+function gateFor(bucket: Bucket): Gate<TokenJob, Plan, void> {
+  return {
+    plan: ({ lane, cost, notBefore }, now, isBacklogged) =>
+      notBefore > now
+        ? { kind: "wait", until: notBefore, blocks: "job" }
+        : { kind: "claim", claim: [[rateMeter(bucket, lane, cost, isBacklogged)]] },
+    rule: (_job, _plan, decision, now) =>
+      decision.granted
+        ? { kind: "grant", grant: undefined }
+        : { kind: "wait", until: now + decision.waitMs, blocks: "lane" },
+    storeError: (_job, error) => storeFailure(error, {}),
+  };
+}

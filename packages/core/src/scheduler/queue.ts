@@ -1,0 +1,88 @@
+import type { Job } from "./gate.js";
+import { Heap } from "./heap.js";
+
+const IN_LIST = -1;
+const NOT_QUEUED = -2;
+
+/** A million of these may wait, so anything that only some need is kept in a map elsewhere. */
+export class Waiter<J extends Job = Job> {
+  readonly job: J;
+  readonly order: number;
+  /** Undefined once settled. A rejection is a rejected promise, which saves holding `reject`. */
+  resolve: ((value: never) => void) | undefined;
+  index = NOT_QUEUED;
+  previous: Waiter<J> | undefined = undefined;
+  next: Waiter<J> | undefined = undefined;
+
+  constructor(job: J, order: number, resolve: (value: never) => void) {
+    this.job = job;
+    this.order = order;
+    this.resolve = resolve;
+  }
+
+  get isQueued(): boolean {
+    return this.index !== NOT_QUEUED;
+  }
+}
+
+function precedes(a: Waiter, b: Waiter): boolean {
+  const lead = a.job.priority - b.job.priority;
+  return lead === 0 ? a.order < b.order : lead > 0;
+}
+
+/**
+ * Waiters by priority, then arrival. Most come in order and go into a list, in constant time;
+ * the rest go into a heap.
+ */
+export class WaiterQueue<J extends Job> {
+  #head: Waiter<J> | undefined = undefined;
+  #tail: Waiter<J> | undefined = undefined;
+  #others: Heap<Waiter<J>> | undefined = undefined;
+
+  get first(): Waiter<J> | undefined {
+    const other = this.#others?.first;
+    const head = this.#head;
+    return other !== undefined && (head === undefined || precedes(other, head)) ? other : head;
+  }
+
+  push(waiter: Waiter<J>): void {
+    if (this.#tail === undefined || !precedes(waiter, this.#tail)) {
+      this.#link(waiter, this.#tail, undefined);
+    } else if (precedes(waiter, this.#head as Waiter<J>)) {
+      this.#link(waiter, undefined, this.#head);
+    } else {
+      this.#others ??= new Heap<Waiter<J>>(precedes);
+      this.#others.push(waiter);
+    }
+  }
+
+  remove(waiter: Waiter<J>): void {
+    if (waiter.index === IN_LIST) {
+      this.#join(waiter.previous, waiter.next);
+      waiter.previous = undefined;
+      waiter.next = undefined;
+    } else {
+      this.#others?.remove(waiter);
+    }
+    waiter.index = NOT_QUEUED;
+  }
+
+  /** In no particular order. */
+  *[Symbol.iterator](): Iterator<Waiter<J>> {
+    for (let waiter = this.#head; waiter; waiter = waiter.next) yield waiter;
+    yield* this.#others?.items ?? [];
+  }
+
+  #link(waiter: Waiter<J>, previous: Waiter<J> | undefined, next: Waiter<J> | undefined): void {
+    waiter.index = IN_LIST;
+    this.#join(previous, waiter);
+    this.#join(waiter, next);
+  }
+
+  #join(previous: Waiter<J> | undefined, next: Waiter<J> | undefined): void {
+    if (previous === undefined) this.#head = next;
+    else previous.next = next;
+    if (next === undefined) this.#tail = previous;
+    else next.previous = previous;
+  }
+}

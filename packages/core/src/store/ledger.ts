@@ -1,0 +1,158 @@
+import { type BucketRecord, bucketWaitMs, chargeBucket, debtOf } from "./bucket.js";
+import {
+  adjustLog,
+  capLog,
+  capWaitMs,
+  crowdWaitMs,
+  emptyLog,
+  type LogRecord,
+  trimLog,
+} from "./log.js";
+import {
+  type Address,
+  type BucketMeter,
+  type Claim,
+  type Decision,
+  type Effect,
+  expiryOf,
+  type Meter,
+  type Note,
+  type Refused,
+} from "./meters.js";
+
+interface NoteRecord extends Note {
+  readonly until: number;
+}
+
+/** A mark is a bare number, which keeps a million of them small. All survive JSON. */
+export type StoredRecord = number | BucketRecord | LogRecord | NoteRecord;
+
+/** Where a ledger keeps its records. */
+export interface Records {
+  /** Undefined once `expiresAt` the record has come. */
+  get(address: Address, now: number): StoredRecord | undefined;
+  /** `isNew` is false when `record` is the very object that `get` returned, since changed. */
+  set(address: Address, record: StoredRecord, now: number, isNew: boolean): void;
+}
+
+/** From this instant on, a record says no more than its absence would. */
+export function expiresAt(record: StoredRecord): number {
+  return typeof record === "number" ? record : record.until;
+}
+
+/** A shorter wait is the rounding of epoch-sized floats, and a timer could never end it. */
+const EPSILON_MS = 0.001;
+
+/** Decides claims in order, and stops after the first refusal. `peek` charges nothing. */
+export function takeClaims(
+  records: Records,
+  claims: readonly Claim[],
+  now: number,
+  peek: boolean,
+): Decision[] {
+  const decisions: Decision[] = [];
+  for (const claim of claims) {
+    const decision = takeClaim(records, claim, now, peek);
+    decisions.push(decision);
+    if (!decision.granted) break;
+  }
+  return decisions;
+}
+
+function takeClaim(records: Records, claim: Claim, now: number, peek: boolean): Decision {
+  let soonest: Refused | undefined;
+  for (let choice = 0; choice < claim.length; choice++) {
+    const meters = claim[choice] as readonly Meter[];
+    const refusal = checkChoice(records, meters, choice, now);
+    if (refusal === undefined) {
+      if (!peek) for (const meter of meters) charge(records, meter, now);
+      return { granted: true, choice, at: now };
+    }
+    if (meters[refusal.meter]?.kind === "note") return refusal;
+    if (soonest === undefined || refusal.waitMs < soonest.waitMs) soonest = refusal;
+  }
+  return soonest as Refused;
+}
+
+function checkChoice(
+  records: Records,
+  meters: readonly Meter[],
+  choice: number,
+  now: number,
+): Refused | undefined {
+  let longest: Refused | undefined;
+  for (let index = 0; index < meters.length; index++) {
+    const meter = meters[index] as Meter;
+    const record = records.get(meter, now);
+    let waitMs = 0;
+    let crowded = false;
+    if (meter.kind === "note") {
+      const stored = record as NoteRecord | undefined;
+      if ((stored?.version ?? "") === meter.version) continue;
+      const note = stored && { version: stored.version, text: stored.text };
+      return { granted: false, choice, meter: index, waitMs, crowded, note };
+    }
+    if (record === undefined) continue;
+    if (meter.kind === "bucket") {
+      waitMs = bucketWaitMs(meter, debtOf(meter, record as BucketRecord, now));
+    } else if (meter.kind === "mark") {
+      waitMs = (record as number) - now;
+    } else {
+      const log = trimLog(record as LogRecord, now);
+      waitMs = capWaitMs(meter, log, now);
+      crowded = waitMs <= EPSILON_MS;
+      if (crowded) waitMs = crowdWaitMs(meter, log, now);
+    }
+    if (waitMs > (longest?.waitMs ?? EPSILON_MS)) {
+      longest = { granted: false, choice, meter: index, waitMs, crowded };
+    }
+  }
+  return longest;
+}
+
+function charge(records: Records, meter: Meter, now: number): void {
+  if (meter.kind === "bucket") {
+    takeBucket(records, meter, now);
+  } else if (meter.kind === "mark" && meter.spanMs > 0) {
+    records.set(meter, now + meter.spanMs, now, true);
+  } else if (meter.kind === "log" && meter.spanMs > 0) {
+    changeLog(records, meter, now, expiryOf(meter, now), meter.cost);
+  }
+}
+
+/** Charges one bucket if it fits. */
+export function takeBucket(records: Records, meter: BucketMeter, now: number): boolean {
+  const stored = records.get(meter, now) as BucketRecord | undefined;
+  const debt = debtOf(meter, stored, now);
+  if (bucketWaitMs(meter, debt) > EPSILON_MS) return false;
+  const record = stored ?? { debt, chargedAt: now, until: now };
+  records.set(meter, chargeBucket(meter, record, debt, now), now, stored === undefined);
+  return true;
+}
+
+function changeLog(records: Records, at: Address, now: number, until: number, by: number): void {
+  if (until <= now) return;
+  const stored = records.get(at, now) as LogRecord | undefined;
+  const log = stored ? trimLog(stored, now) : emptyLog();
+  adjustLog(log, until, by);
+  records.set(at, log, now, stored === undefined);
+}
+
+export function applyEffects(records: Records, effects: readonly Effect[], now: number): void {
+  for (const effect of effects) {
+    if (effect.kind === "adjust") {
+      changeLog(records, effect, now, effect.until, effect.by);
+    } else if (effect.kind === "extend") {
+      const stored = (records.get(effect, now) as number | undefined) ?? now;
+      if (now + effect.forMs > stored) records.set(effect, now + effect.forMs, now, true);
+    } else if (effect.kind === "cap") {
+      const stored = records.get(effect, now) as LogRecord | undefined;
+      const log = stored ? trimLog(stored, now) : emptyLog();
+      capLog(log, effect, now);
+      records.set(effect, log, now, stored === undefined);
+    } else {
+      const { version, text, keepMs } = effect;
+      records.set(effect, { version, text, until: now + keepMs }, now, true);
+    }
+  }
+}

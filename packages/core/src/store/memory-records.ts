@@ -1,0 +1,101 @@
+import type { Clock } from "../clock.js";
+import { expiresAt, type Records, type StoredRecord } from "./ledger.js";
+import type { Address } from "./meters.js";
+
+/** Records looked at in one go, so that a sweep never holds up the event loop. */
+const SWEEP_SLICE = 2_000;
+const MIN_SWEEP_GAP_MS = 1_000;
+/** Spaces sweeps by the number of records kept, to bound their share of the CPU. */
+const SWEEP_GAP_MS_PER_RECORD = 0.01;
+
+/** Records in maps. Only expired ones are ever dropped, so freeing memory forgets nothing. */
+export class MemoryRecords implements Records {
+  readonly #clock: Clock;
+  readonly #spaces = new Map<string, Map<string, StoredRecord>>();
+  #sweep: Iterator<void, number> | undefined;
+  #sweepAt = Infinity;
+  #lastSweepAt = -Infinity;
+  #cancelTimer: (() => void) | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  get size(): number {
+    let size = 0;
+    for (const table of this.#spaces.values()) size += table.size;
+    return size;
+  }
+
+  get({ space, key }: Address, now: number): StoredRecord | undefined {
+    const record = this.#spaces.get(space)?.get(key);
+    return record !== undefined && expiresAt(record) > now ? record : undefined;
+  }
+
+  set({ space, key }: Address, record: StoredRecord, now: number, isNew: boolean): void {
+    const until = expiresAt(record);
+    if (until <= now) this.#spaces.get(space)?.delete(key);
+    else if (isNew) this.#insert(space, key, record, now);
+  }
+
+  #insert(space: string, key: string, record: StoredRecord, now: number): void {
+    let table = this.#spaces.get(space);
+    if (table === undefined) {
+      table = new Map();
+      this.#spaces.set(space, table);
+    }
+    table.set(key, record);
+    // A loop of promises starves timers, so writes sweep as well.
+    if (now >= this.#sweepAt) this.#sweepSlice(now);
+    else if (this.#sweepAt === Infinity) this.#sweepLater(now + MIN_SWEEP_GAP_MS, now);
+  }
+
+  #sweepSlice(now: number): void {
+    if (this.#sweep === undefined) {
+      this.#sweep = this.#dropExpired();
+      this.#lastSweepAt = now;
+    }
+    const step = this.#sweep.next();
+    if (!step.done) {
+      this.#sweepLater(now, now);
+      return;
+    }
+    this.#sweep = undefined;
+    const gapMs = Math.max(MIN_SWEEP_GAP_MS, step.value * SWEEP_GAP_MS_PER_RECORD);
+    this.#sweepLater(this.size === 0 ? Infinity : now + gapMs, now);
+  }
+
+  /** Returns how many records it kept. */
+  *#dropExpired(): Generator<void, number> {
+    let seen = 0;
+    let kept = 0;
+    for (const table of this.#spaces.values()) {
+      for (const [key, record] of table) {
+        if (expiresAt(record) <= this.#lastSweepAt) table.delete(key);
+        else kept++;
+        if (++seen % SWEEP_SLICE === 0) yield;
+      }
+    }
+    return kept;
+  }
+
+  #sweepLater(at: number, now: number): void {
+    this.#sweepAt = at;
+    this.#cancelTimer?.();
+    this.#cancelTimer = undefined;
+    if (at === Infinity) return;
+    this.#cancelTimer = this.#clock.setTimer(
+      MemoryRecords.#sweeperOf(new WeakRef(this)),
+      at - now,
+      true,
+    );
+  }
+
+  // Held weakly, or a three-day record would keep a discarded limiter alive for three days.
+  static #sweeperOf(reference: WeakRef<MemoryRecords>): () => void {
+    return () => {
+      const records = reference.deref();
+      if (records) records.#sweepSlice(records.#clock.now());
+    };
+  }
+}

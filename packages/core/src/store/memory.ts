@@ -1,0 +1,29 @@
+import type { Clock } from "../clock.js";
+import { applyEffects, takeClaims } from "./ledger.js";
+import { MemoryRecords } from "./memory-records.js";
+import type { Claim, Decision, Effect } from "./meters.js";
+import type { Backend } from "./store.js";
+
+/** The default store: this instance alone, and always synchronous. */
+export class MemoryBackend implements Backend {
+  readonly isShared = false;
+  /** Nobody can die holding a lease here, so it outlasts any process. */
+  readonly leaseMs = 1e14;
+  readonly records: MemoryRecords;
+  readonly #clock: Clock;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.records = new MemoryRecords(clock);
+  }
+
+  take(claims: readonly Claim[], peek: boolean): Decision[] {
+    return takeClaims(this.records, claims, this.#clock.now(), peek);
+  }
+
+  apply(effects: readonly Effect[]): void {
+    applyEffects(this.records, effects, this.#clock.now());
+  }
+
+  flush(): void {}
+}

@@ -1,0 +1,71 @@
+import type { Yoink, YoinkOptions } from "@yoink/http";
+import {
+  type Call,
+  connect,
+  type Governor,
+  locationOf,
+  outerSender,
+  YoinkError,
+} from "@yoink/http/internal";
+import { bytesOf, type FetchCall, hasOwnBody, snapshot, urlOf } from "./call.js";
+import { dress } from "./dress.js";
+import { FetchHop, type Route } from "./hop.js";
+import { redirected } from "./redirect.js";
+
+/** fetch's own type, with the instance that governs it. */
+export type PoliteFetch = typeof globalThis.fetch & { readonly yoink: Yoink };
+
+const platformFetch = globalThis.fetch;
+
+/** A polite fetch. It wraps `wrapped`, or else whatever the global fetch is at each call. */
+export function createFetch(
+  source?: YoinkOptions | Yoink,
+  wrapped?: typeof globalThis.fetch,
+): PoliteFetch {
+  if (wrapped !== undefined && typeof wrapped !== "function") {
+    throw new YoinkError(
+      "YOINK_CONFIG",
+      "The second argument of createFetch must be the fetch function to wrap.",
+    );
+  }
+  const governor = connect(source, "fetch");
+  const fetchAtCreation = wrapped ?? globalThis.fetch;
+
+  const politeFetch: typeof globalThis.fetch = async (input, init) => {
+    // Looked up late for the sake of mocks, unless the global fetch now leads back here.
+    const send = wrapped ?? (globalThis.fetch === politeFetch ? fetchAtCreation : globalThis.fetch);
+    const url = urlOf(input);
+    if (url === undefined || !governor.governs(url)) {
+      const outer = url && outerSender(url);
+      const isOursElsewhere =
+        outer !== undefined && !(outer instanceof FetchHop && outer.route.owner === governor);
+      return (isOursElsewhere ? send : fetchAtCreation)(input, init);
+    }
+    const isPlatform = send === platformFetch && !("yoink" in send);
+    const route: Route = { send, reaches: isPlatform ? "dispatcher" : "fetch", owner: governor };
+    return await follow(governor, governor.begin(url), snapshot(url, input, init), route);
+  };
+  return Object.assign(politeFetch, { yoink: governor.yoink });
+}
+
+/** Follows redirects here, so that each hop is paced under its own host. */
+async function follow(
+  governor: Governor,
+  call: Call,
+  first: FetchCall,
+  route: Route,
+): Promise<Response> {
+  const bytes = first.request && hasOwnBody(first) ? bytesOf(first.request) : undefined;
+  if (bytes) first.init.body = await bytes;
+
+  let current = first;
+  for (let redirects = 0; ; redirects++) {
+    const hop = new FetchHop(current, route);
+    const reply = await governor.run(hop, call);
+    const location = hop.follows ? locationOf(reply) : undefined;
+    if (location === undefined)
+      return redirects === 0 ? reply.native : dress(reply.native, { redirected: true });
+    reply.discard();
+    current = redirected(current, reply.status, location, redirects);
+  }
+}

@@ -1,0 +1,133 @@
+import type { Explanation } from "@yoink/core";
+import {
+  Engine,
+  explain,
+  isHttp,
+  type Parsed,
+  type Result,
+  readers,
+  sourceOf,
+  termsReader,
+} from "@yoink/core/internal";
+import { Ambient } from "./ambient.js";
+import { cacheLayer } from "./layers/cache.js";
+import type { CallState, Send, Surroundings } from "./layers/layer.js";
+import { retryLayer } from "./layers/retry.js";
+import { platformCourier } from "./platform/fetch-own.js";
+import { ProxyRota } from "./proxies.js";
+import { agentOf, type RobotsSource, readsRobots, robotsPolicy } from "./robots/policy.js";
+import { RobotsRegistry } from "./robots/registry.js";
+import { outerSender, sendMarked } from "./stacking.js";
+import type { Call, Governor, Hop, Reply } from "./transport.js";
+
+const explainOptions = readers.group({ fetchRobots: readers.boolean, userAgent: readers.text });
+const work = readers.callback();
+
+function plainSource(url: string | URL, userAgent?: string): RobotsSource {
+  const headers = userAgent === undefined ? {} : { "user-agent": userAgent };
+  return { ...sourceOf({ url, headers }), ...platformCourier(userAgent) };
+}
+
+/** The engine with the HTTP layers around it: cache, then retries, then admission. */
+export class Instance implements Governor {
+  readonly engine: Engine;
+  readonly #robots: RobotsRegistry;
+  readonly #send: Send;
+  readonly #surroundings = new Ambient<Surroundings>();
+
+  constructor(options: Parsed) {
+    this.engine = new Engine(options, (settings) => (readsRobots(settings) ? [robots] : []));
+    const services = { engine: this.engine, proxies: new ProxyRota(this.engine) };
+    this.#robots = new RobotsRegistry(services);
+    const robots = robotsPolicy(this.engine, this.#robots);
+    this.#send = cacheLayer(services, retryLayer(services));
+  }
+
+  governs(url: URL): boolean {
+    return isHttp(url) && outerSender(url) === undefined;
+  }
+
+  begin(url: URL): CallState {
+    const surroundings = this.#surroundings.get();
+    return {
+      order: this.engine.nextOrder(),
+      origin: url.origin,
+      sent: false,
+      hasBegun: false,
+      surroundings,
+    };
+  }
+
+  run<Native>(hop: Hop<Native>, call: Call): Promise<Reply<Native>> {
+    if (this.engine.settingsFor(hop.url).isExcluded) return sendExcluded(hop, call);
+    return this.#send(hop, call as CallState);
+  }
+
+  with<Value>(terms: unknown, fn: () => Value): Value {
+    const outer = this.#surroundings.get();
+    work.read(fn, ["fn"]);
+    return this.#surroundings.run(
+      { terms: { ...outer?.terms, ...termsReader.read(terms, []) }, holder: outer?.holder },
+      fn,
+    );
+  }
+
+  async schedule<Value>(url: string | URL, fn: () => Value): Promise<Awaited<Value>> {
+    const source = plainSource(url);
+    work.read(fn, ["fn"]);
+    if (!isHttp(source.url) || this.engine.settingsFor(source.url).isExcluded) return await fn();
+
+    const { terms, holder: outer } = this.#surroundings.get() ?? {};
+    const options = { isOpaque: true, isNested: outer?.isRunning, terms };
+    const permit = await this.engine.admit(source, this.engine.nextOrder(), options);
+    const holder = { isRunning: true };
+    let result: Result = {};
+    try {
+      return await this.#surroundings.run({ terms, holder }, fn);
+    } catch (error) {
+      result = { error: error ?? null };
+      throw error;
+    } finally {
+      holder.isRunning = false;
+      permit.answer(result);
+      permit.finish();
+      await permit.stored;
+    }
+  }
+
+  async explain(url: string | URL, options: unknown = {}): Promise<Explanation> {
+    const { fetchRobots, userAgent } = explainOptions.read(options, []);
+    const source = plainSource(url, userAgent);
+    const settings = this.engine.settingsFor(source.url);
+    if (!isHttp(source.url) || settings.isExcluded || !readsRobots(settings))
+      return explain(this.engine, source);
+
+    const file = this.#robots.fileFor(source.url);
+    if (
+      fetchRobots &&
+      file.staleAt <= this.engine.clock.now() &&
+      !(await this.engine.isPaused(source.url))
+    ) {
+      await this.#robots.load(file, source, settings);
+    }
+    const explanation = await explain(this.engine, source);
+    if (file.state !== "unknown") {
+      const agent = agentOf(source, settings);
+      const allowed = file.rules?.isAllowed(source.url.href, agent) ?? true;
+      explanation.rules.robots = {
+        state: file.state,
+        userAgent: agent,
+        allowed,
+        crawlDelayMs: file.rules?.crawlDelayMs(agent),
+      };
+    }
+    return explanation;
+  }
+}
+
+async function sendExcluded<Native>(hop: Hop<Native>, call: Call): Promise<Reply<Native>> {
+  if (hop.signal?.aborted) throw hop.signal.reason;
+  const reply = await sendMarked(hop, hop.url, () => hop.send({}));
+  call.sent = true;
+  return reply;
+}

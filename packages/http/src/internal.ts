@@ -1,0 +1,19 @@
+// For yoink's own adapters, which are released together. Nothing here is a public promise.
+export { YoinkError } from "@yoink/core";
+export {
+  type AbortLike,
+  AbortWatcher,
+  type HeaderRecord,
+  type HeaderSource,
+  parseUrl,
+  readHeader,
+} from "@yoink/core/internal";
+export { BodyTap } from "./body-tap.js";
+export { loadPeer } from "./peers.js";
+export { fetchOwn, hidesRedirects } from "./platform/fetch-own.js";
+export { proxyInit } from "./platform/fetch-proxy.js";
+export { FetchReply } from "./platform/fetch-reply.js";
+export { isRedirect, locationOf, resolveLocation } from "./redirects.js";
+export { outerSender } from "./stacking.js";
+export type * from "./transport.js";
+export { connect } from "./yoink.js";

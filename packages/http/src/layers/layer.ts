@@ -1,0 +1,29 @@
+import type { Engine, Terms } from "@yoink/core/internal";
+import type { ProxyRota } from "../proxies.js";
+import type { Call, Hop, Reply } from "../transport.js";
+
+/** What `with()` and `schedule()` pass down to the requests made inside them. */
+export interface Surroundings {
+  readonly terms: Terms | undefined;
+  /** The `schedule()` that holds a slot for them, until it ends. */
+  readonly holder: { isRunning: boolean } | undefined;
+}
+
+export interface CallState extends Call {
+  readonly surroundings: Surroundings | undefined;
+  /** An attempt or hop of it has been released. */
+  hasBegun: boolean;
+}
+
+/** What the layers of one instance share. */
+export interface Services {
+  readonly engine: Engine;
+  readonly proxies: ProxyRota;
+}
+
+/** Gets a hop its reply. `headers` are added to each attempt, as a cache's validators are. */
+export type Send = <Native>(
+  hop: Hop<Native>,
+  call: CallState,
+  headers?: Record<string, string>,
+) => Promise<Reply<Native>>;

@@ -1,0 +1,75 @@
+import type { Clock } from "@yoink/core";
+import { readHeader } from "@yoink/core/internal";
+import { concat } from "./body-tap.js";
+import { builtin } from "./builtins.js";
+import type { Incoming } from "./transport.js";
+
+export interface Body {
+  /** Decoded, and at most the bytes asked for. */
+  readonly bytes: Uint8Array;
+  readonly complete: boolean;
+}
+
+const UNREAD: Body = { bytes: new Uint8Array(), complete: false };
+
+/** Reads the start of a body, leaving all of it to the caller. Never rejects. */
+export async function readBody(incoming: Incoming, maxBytes: number): Promise<Body> {
+  const { bytes, complete, encoded } = await incoming.capture(maxBytes);
+  const codings =
+    (encoded && bytes.length > 0 && readHeader(incoming.headers, "content-encoding")) || "";
+  let body: Body = { bytes, complete };
+  for (const coding of codings.toLowerCase().split(",").reverse())
+    body = await decode(body, coding.trim(), maxBytes);
+  return body.bytes.length > maxBytes
+    ? { bytes: body.bytes.subarray(0, maxBytes), complete: false }
+    : body;
+}
+
+/** The same, giving up with nothing after `ms`. */
+export function readBodyWithin(
+  incoming: Incoming,
+  maxBytes: number,
+  clock: Clock,
+  ms: number,
+): Promise<Body> {
+  return new Promise((resolve) => {
+    const cancelTimer = clock.setTimer(() => resolve(UNREAD), ms, true);
+    void readBody(incoming, maxBytes).then(resolve).finally(cancelTimer);
+  });
+}
+
+function decoderFor(
+  coding: string,
+  bytes: Uint8Array,
+): import("node:stream").Transform | undefined {
+  const zlib = builtin("zlib");
+  if (coding === "gzip" || coding === "x-gzip") return zlib?.createGunzip();
+  if (coding === "br") return zlib?.createBrotliDecompress();
+  if (coding === "zstd")
+    return (zlib as { createZstdDecompress?: () => never } | undefined)?.createZstdDecompress?.();
+  if (coding !== "deflate") return undefined;
+  // Some servers leave out the zlib header, whose low four bits are always 8.
+  return ((bytes[0] ?? 0) & 0x0f) === 8 ? zlib?.createInflate() : zlib?.createInflateRaw();
+}
+
+/** Streamed, so that a small body which inflates to gigabytes stops at the limit. */
+function decode(body: Body, coding: string, maxBytes: number): Body | Promise<Body> {
+  if (coding === "" || coding === "identity") return body;
+  const decoder = decoderFor(coding, body.bytes);
+  if (decoder === undefined) return UNREAD;
+  return new Promise((resolve) => {
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    const stop = (complete: boolean): void => {
+      decoder.destroy();
+      resolve({ bytes: concat(chunks), complete });
+    };
+    decoder.on("data", (chunk: Uint8Array) => {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > maxBytes) stop(false);
+    });
+    decoder.on("error", () => stop(false)).on("end", () => stop(body.complete));
+    decoder.end(body.bytes);
+  });
+}

@@ -1,0 +1,108 @@
+import { hostOf, isHttp, outcomeOf, type Settings } from "@yoink/core/internal";
+import type { Services } from "../layers/layer.js";
+import { readBody } from "../read-body.js";
+import { locationOf, resolveLocation } from "../redirects.js";
+import { sendMarked } from "../stacking.js";
+import type { Hop, Incoming } from "../transport.js";
+import { decodeRobots, MAX_ROBOTS_BYTES } from "./parse.js";
+
+const TIMEOUT_MS = 10_000;
+const MAX_REDIRECTS = 5;
+
+/** The part of a hop that can fetch for yoink itself. */
+export type Courier = Pick<Hop<unknown>, "reaches" | "sendOwn" | "wouldFollow" | "userAgent">;
+
+/** What came of asking. An unavailable file may still have the text that arrived before it broke. */
+export interface Download {
+  readonly state: "read" | "absent" | "unavailable";
+  readonly text?: string | undefined;
+  /** The server throttled the request and named this wait. */
+  readonly pauseMs?: number | undefined;
+}
+
+const ABSENT: Download = { state: "absent" };
+const UNAVAILABLE: Download = { state: "unavailable" };
+
+/** Never rejects, and never takes longer than its time limit. */
+export function downloadRobots(services: Services, courier: Courier, url: URL): Promise<Download> {
+  const controller = new AbortController();
+  return new Promise((resolve) => {
+    const cancelTimer = services.engine.clock.setTimer(() => {
+      controller.abort(new DOMException("robots.txt took too long.", "TimeoutError"));
+      // The abort gets a moment to deliver a partial file, but a client that ignores it holds nobody.
+      services.engine.clock.setTimer(() => resolve(UNAVAILABLE), 50);
+    }, TIMEOUT_MS);
+    follow(services, courier, url, controller.signal)
+      .catch(() => UNAVAILABLE)
+      .then(resolve)
+      .finally(cancelTimer);
+  });
+}
+
+async function follow(
+  services: Services,
+  courier: Courier,
+  first: URL,
+  signal: AbortSignal,
+): Promise<Download> {
+  const { engine } = services;
+  let url = first;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const incoming = await ask(services, courier, url, engine.settingsFor(url), signal);
+    try {
+      const location = locationOf(incoming);
+      if (location === undefined)
+        return await interpret(incoming, hostOf(url) === hostOf(first), engine.clock.wallNow());
+      const next = resolveLocation(location, url);
+      if (next === undefined || !isHttp(next)) return ABSENT;
+      if (hostOf(next) !== hostOf(url)) {
+        if (!(await courier.wouldFollow(url, next, incoming))) return ABSENT;
+        if (await engine.isPaused(next)) return UNAVAILABLE;
+      }
+      url = next;
+    } finally {
+      incoming.discard();
+    }
+  }
+  return ABSENT;
+}
+
+async function ask(
+  { proxies }: Services,
+  courier: Courier,
+  url: URL,
+  settings: Settings,
+  signal: AbortSignal,
+): Promise<Incoming> {
+  for (let left = settings.proxies?.length ?? 1; ; left--) {
+    const proxy = proxies.next(settings.proxies);
+    try {
+      const incoming = await sendMarked(courier, url, () =>
+        courier.sendOwn(url, { proxy, signal }),
+      );
+      if (proxy === undefined || !proxies.report(proxy, incoming)) return incoming;
+      incoming.discard();
+    } catch (error) {
+      if (proxy === undefined || !proxies.report(proxy, { error })) throw error;
+    }
+    if (left === 1) throw new Error("No proxy took the request for robots.txt.");
+  }
+}
+
+async function interpret(
+  incoming: Incoming,
+  isOwnHost: boolean,
+  wallNow: number,
+): Promise<Download> {
+  const { status } = incoming;
+  const { isThrottle, namedWaitMs } = outcomeOf(incoming, wallNow);
+  if (isThrottle) return { state: "unavailable", pauseMs: isOwnHost ? namedWaitMs : undefined };
+  if (status >= 500) return UNAVAILABLE;
+  if (status < 200 || status >= 300) return ABSENT;
+
+  // One byte more than is parsed, so that a last line which was cut is known to be.
+  const { bytes, complete } = await readBody(incoming, MAX_ROBOTS_BYTES + 1);
+  const text = decodeRobots(bytes);
+  if (complete || bytes.length > MAX_ROBOTS_BYTES) return { state: "read", text };
+  return { state: "unavailable", text: text.slice(0, text.lastIndexOf("\n") + 1) };
+}

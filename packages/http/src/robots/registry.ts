@@ -1,0 +1,140 @@
+import {
+  type Effect,
+  hostOf,
+  type Limit,
+  type Note,
+  parseNote,
+  Recent,
+  randomId,
+  type Settings,
+} from "@yoink/core/internal";
+import type { Services } from "../layers/layer.js";
+import { type Courier, type Download, downloadRobots } from "./download.js";
+import { type RobotsRules, readRobots } from "./parse.js";
+
+const FRESH_MS = 24 * 3_600_000;
+/** The first wait before asking again, which doubles. It is short where requests are waiting. */
+const ASK_AGAIN_MS = { enforce: 1_000, other: 30_000, longest: 600_000 };
+/** Rough bytes of one generation of origins, and of an origin apart from its file. */
+const CAPACITY_BYTES = 16 * 2 ** 20;
+const ORIGIN_BYTES = 1_600;
+const BYTES_PER_CHARACTER = 4;
+
+/** What is known of one origin's robots.txt. */
+export class RobotsFile {
+  readonly url: string;
+  state: Download["state"] | "unknown" = "unknown";
+  rules: RobotsRules | undefined = undefined;
+  /** When to ask again. */
+  staleAt = -Infinity;
+  loading: Promise<void> | undefined = undefined;
+  failures = 0;
+  hasWarnedOfDisallow = false;
+  /** Of the copy in a shared store. */
+  version = "";
+  bytes = ORIGIN_BYTES;
+
+  constructor(url: string) {
+    this.url = url;
+  }
+}
+
+/** A download as other runs find it in the store. */
+interface Shared extends Download {
+  readonly keepMs: number;
+  readonly wallAt: number;
+}
+
+/** The files of the origins seen lately. One that is dropped is simply fetched again. */
+export class RobotsRegistry {
+  readonly #services: Services;
+  readonly #files = new Recent<RobotsFile>({
+    capacity: CAPACITY_BYTES,
+    weigh: (file) => file.bytes,
+  });
+
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  fileFor(url: URL): RobotsFile {
+    const origin = `${url.protocol}//${hostOf(url)}`;
+    return (
+      this.#files.get(origin) ?? this.#files.set(origin, new RobotsFile(`${url.origin}/robots.txt`))
+    );
+  }
+
+  /** `onDownload` runs before any request that waits for the file can leave. */
+  load(
+    file: RobotsFile,
+    courier: Courier,
+    settings: Settings,
+    onDownload?: (download: Download) => void,
+  ): Promise<void> {
+    const { engine } = this.#services;
+    // A tick later, so that the client is never entered from inside the scheduler.
+    file.loading ??= Promise.resolve().then(async () => {
+      const download = await downloadRobots(this.#services, courier, new URL(file.url));
+      file.failures = download.state === "unavailable" ? file.failures + 1 : 0;
+      this.#accept(file, download, keepMsFor(file, settings));
+      file.loading = undefined;
+      onDownload?.(download);
+      engine.wake(file.url);
+    });
+    return file.loading;
+  }
+
+  /** Refuses, and takes in the file, when another run has fetched it. */
+  guard(file: RobotsFile): Limit {
+    const adopt = (note: Note | undefined): void => {
+      file.version = note?.version ?? "";
+      const shared = note && parseNote<Shared>(note);
+      if (shared === undefined) return;
+      const ageMs = Math.max(0, this.#services.engine.clock.wallNow() - shared.wallAt);
+      this.#accept(file, shared, Math.max(ASK_AGAIN_MS.enforce, shared.keepMs - ageMs));
+    };
+    return {
+      kind: "note",
+      space: "robots",
+      key: file.url,
+      version: file.version,
+      reason: "robots",
+      adopt,
+    };
+  }
+
+  share(file: RobotsFile, { state, text }: Download): Effect {
+    const { clock } = this.#services.engine;
+    const keepMs = file.staleAt - clock.now();
+    const shared: Shared = { state, text, keepMs, wallAt: clock.wallNow() };
+    file.version = randomId();
+    return {
+      kind: "note",
+      space: "robots",
+      key: file.url,
+      version: file.version,
+      text: JSON.stringify(shared),
+      keepMs,
+    };
+  }
+
+  #accept(file: RobotsFile, { state, text }: Download, keepMs: number): void {
+    const { clock, events } = this.#services.engine;
+    file.staleAt = clock.now() + keepMs;
+    // The last good copy stands for as long as the file cannot be had.
+    if (state === "unavailable" && (file.state === "read" || file.state === "absent")) return;
+    file.state = state;
+    const rules = text ? readRobots(text, file.url) : undefined;
+    file.rules = rules;
+    file.bytes = ORIGIN_BYTES + BYTES_PER_CHARACTER * (text?.length ?? 0);
+    this.#files.addWeight(file.bytes - ORIGIN_BYTES);
+    for (const warning of rules?.warnings ?? [])
+      events.warn(`${file.url}: ${warning}`, hostOf(new URL(file.url)));
+  }
+}
+
+function keepMsFor({ failures }: RobotsFile, { robots }: Settings): number {
+  if (failures === 0) return FRESH_MS;
+  const firstMs = robots.disallow === "enforce" ? ASK_AGAIN_MS.enforce : ASK_AGAIN_MS.other;
+  return Math.min(firstMs * 2 ** (failures - 1), ASK_AGAIN_MS.longest);
+}
