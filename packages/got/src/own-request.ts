@@ -1,0 +1,89 @@
+// yoink's own requests, for robots.txt, made with a caller's connection settings.
+import type { IncomingMessage } from "node:http";
+import type { Incoming, SendExtras } from "@yoink/http/internal";
+import type { NativeRequestOptions, Options, PlainResponse } from "got";
+import { isRequest, open, release } from "./native.js";
+import { NativeReply, storedReply } from "./reply.js";
+
+// On a registered symbol, since the ESM and CommonJS builds can both be loaded.
+const OURS = Symbol.for("yoink.got.hook");
+
+/** Tells yoink's hooks from the user's, which may be checks on where a request can go. */
+export function markAsOurs<Hook extends object>(hook: Hook): Hook {
+  return Object.assign(hook, { [OURS]: true });
+}
+
+export async function sendOwn(
+  options: Options,
+  url: URL,
+  userAgent: string | undefined,
+  extras: SendExtras,
+): Promise<Incoming> {
+  // Every unix socket has this one host, so one's robots.txt would be taken for all of theirs.
+  if (url.hostname === "unix") {
+    return storedReply({ status: 404, statusText: "", headers: {}, body: new Uint8Array() });
+  }
+  const own = retarget(options, url);
+  const native = own.createNativeRequestOptions() as NativeRequestOptions;
+  native.signal = undefined;
+  native.headers = userAgent === undefined ? {} : { "user-agent": userAgent };
+  const opened = await open(own, { url, native }, extras);
+  if (!isRequest(opened)) return new NativeReply(opened);
+  return new Promise((resolve, reject) => {
+    opened
+      .on("response", (response) => {
+        resolve(new NativeReply(response, { discard: () => release(opened, response) }));
+      })
+      .on("error", reject)
+      .on("close", () => reject(new Error("The connection closed before any response.")))
+      .end();
+  });
+}
+
+/** Asks the caller's `followRedirect` and `beforeRedirect` about a redirect of ours. */
+export async function wouldFollow(
+  options: Options,
+  from: URL,
+  to: URL,
+  redirect: Incoming,
+): Promise<boolean> {
+  const { followRedirect, maxRedirects, hooks } = options;
+  if (!followRedirect || maxRedirects < 1 || to.hostname === "unix") return false;
+  // Such a hook may be what keeps requests from a host, but it cannot be asked without effects.
+  if (to.hostname !== from.hostname && hooks.beforeRequest.some(isUsers)) return false;
+  try {
+    const response = Object.assign((redirect as NativeReply).native as IncomingMessage, {
+      url: from.href,
+      requestUrl: from,
+      redirectUrls: [],
+      request: { options: retarget(options, from) },
+    }) as unknown as PlainResponse;
+    if (followRedirect !== true && !followRedirect(response)) return false;
+    const next = retarget(options, to);
+    for (const hook of hooks.beforeRedirect.filter(isUsers)) await hook(next as never, response);
+    return String(next.url) === to.href;
+  } catch {
+    return false;
+  }
+}
+
+function isUsers(hook: object): boolean {
+  return !(OURS in hook);
+}
+
+/** A GET of `url` with the connection settings of `options`, and none of its headers. */
+function retarget(options: Options, url: URL): Options {
+  const GotOptions = options.constructor as typeof Options;
+  const copy = new GotOptions(undefined, undefined, options);
+  // These name one server, and mean nothing to another.
+  if (url.origin !== (options.url as URL).origin) {
+    copy.h2session = undefined;
+    copy.https.serverName = undefined;
+  }
+  copy.prefixUrl = "";
+  if ("allowAbsoluteUrls" in copy) copy.allowAbsoluteUrls = true;
+  copy.url = url.href;
+  copy.method = "GET";
+  copy.headers = {};
+  return copy;
+}

@@ -1,0 +1,44 @@
+/** A FormData, and the stream that got made of it. */
+export interface EncodedForm {
+  readonly fields: FormData;
+  readonly stream: unknown;
+}
+
+// A form is encoded in memory to be sent again, and its files may be huge ones on disk.
+const MAX_FORM_BYTES = 32 * 1024 * 1024;
+
+export function canResend(body: unknown, form: EncodedForm | undefined): boolean {
+  if (body === undefined || typeof body === "string" || ArrayBuffer.isView(body)) return true;
+  return form?.stream === body && sizeOf(form.fields) <= MAX_FORM_BYTES;
+}
+
+/** The bytes of a body that passed `canResend`. */
+export async function bytesToResend(
+  body: unknown,
+  form: EncodedForm | undefined,
+  contentType: unknown,
+): Promise<Uint8Array | undefined> {
+  if (typeof body === "string") return Buffer.from(body);
+  if (ArrayBuffer.isView(body))
+    return new Uint8Array(body.buffer, body.byteOffset, body.byteLength);
+  return body === undefined || !form ? undefined : encode(form.fields, boundaryOf(contentType));
+}
+
+async function encode(fields: FormData, boundary: string | undefined): Promise<Uint8Array> {
+  const encoder = new Response(fields);
+  const bytes = Buffer.from(await encoder.arrayBuffer());
+  const fresh = boundaryOf(encoder.headers.get("content-type"));
+  if (!fresh || !boundary) return bytes;
+  // The Content-Type, which a hook may have signed, names the first attempt's boundary.
+  return Buffer.from(bytes.toString("latin1").split(fresh).join(boundary), "latin1");
+}
+
+function boundaryOf(contentType: unknown): string | undefined {
+  return /boundary="?([^";]+)/i.exec(String(contentType))?.[1];
+}
+
+function sizeOf(fields: FormData): number {
+  let size = 0;
+  for (const [, value] of fields) size += typeof value === "string" ? value.length : value.size;
+  return size;
+}
