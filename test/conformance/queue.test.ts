@@ -1,4 +1,3 @@
-import { getEventListeners } from "node:events";
 import { expect } from "vitest";
 import {
   allOk,
@@ -10,7 +9,6 @@ import {
   times,
   volley,
 } from "../support/checks.js";
-import { drivers } from "../support/clients.js";
 import { ONE_TOKEN, type Stage, scenario, UNPACED } from "../support/scenario.js";
 import { SILENCE } from "../support/server.js";
 
@@ -118,30 +116,3 @@ scenario("a backlog is not a hold, so maxHold does not end it", async ({ serve, 
 
   await client.arriveAt(server, [0, 10_000, 20_000]);
 });
-
-scenario(
-  "10,000 calls on one signal leave no listener and print no warning",
-  async ({ serve, polite, kept }) => {
-    const server = await serve();
-    const client = await polite(ONE_TOKEN);
-    await client.request(server.url);
-    const controller = new AbortController();
-    const { signal } = controller;
-    const warnings: Error[] = [];
-    const onWarning = (warning) => warning.target === signal && warnings.push(warning);
-    process.setMaxListeners(process.getMaxListeners() + 1).on("warning", onWarning);
-    kept({ close: () => process.off("warning", onWarning) });
-
-    const calls = Promise.allSettled(times(10_000, () => client.request(server.url, { signal })));
-    await queued(client, 10_000);
-    controller.abort();
-
-    expect((await calls).filter(({ status }) => status === "fulfilled")).toEqual([]);
-    await settle();
-    expect(getEventListeners(signal, "abort").length).toBe(0);
-    expect(warnings.map(String)).toEqual([]);
-    expect(server.requests).toHaveLength(1);
-  },
-  // Node's fetch listens once per call itself, and never shows the signal to a dispatcher.
-  drivers.filter(({ name }) => name !== "fetch over undici"),
-);

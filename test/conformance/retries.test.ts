@@ -133,18 +133,23 @@ scenario("a refusal says that an earlier attempt was sent", async ({ serve, poli
 
 scenario("timeout ends each attempt, counting from its release", async ({ serve, frozen }) => {
   const server = await serve({ answer: [200, SILENCE, 200] });
-  const client = await frozen({ ...QUICK_RETRIES, ...ONE_TOKEN, burstSize: 1, timeout: "5s" });
+  const client = await frozen({
+    ...QUICK_RETRIES,
+    requestsPerSecond: 0.1,
+    burstSize: 1,
+    timeout: "5s",
+  });
   await client.request(server.url);
   const statuses = volley(client, server, 1);
 
   await queued(client, 1);
-  await client.clock.advance(600_001);
+  await client.clock.advance(10_000);
   await server.received(2);
-  await client.clock.advance(4990);
+  await client.clock.advance(4999);
   expect(client.yoink.stats().inFlight).toBe(1);
-  await client.clock.advance(10);
+  await client.clock.advance(1);
   await queued(client, 1);
-  await client.clock.advance(600_000);
+  await client.clock.advance(5000);
 
   expect(await statuses).toEqual([200]);
   expect(server.requests).toHaveLength(3);

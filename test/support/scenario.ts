@@ -8,7 +8,7 @@ import { type ProxyOptions, startProxy } from "./proxy.js";
 import { type RecordingServer, type ServerOptions, startServer } from "./server.js";
 
 // These tests mostly sleep.
-vi.setConfig({ maxConcurrency: 28, testTimeout: 60_000 });
+vi.setConfig({ maxConcurrency: 28, testTimeout: 40_000 });
 
 /** A bucket that never binds. */
 export const UNPACED = { requestsPerSecond: 1000, burstSize: 1000 };
