@@ -1,5 +1,6 @@
 import { getEventListeners } from "node:events";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import axios from "axios";
@@ -24,6 +25,22 @@ describe.each(["http", "fetch"])("on the %s adapter", (adapter) => {
       await vi.waitFor(() => expect(getEventListeners(signal, "abort")).toEqual([]));
     },
   );
+
+  test("a 429 that is kept for longer than `timeout` still comes back whole", async () => {
+    const throttled = { status: 429, headers: { "retry-after": "1" }, body: "later" };
+    const server = await serve({ answer: throttled });
+    const { instance, yoink } = polite({}, { adapter, timeout: 500 });
+    const { signal } = new AbortController();
+    const onDownloadProgress = vi.fn();
+    const call = instance.get(server.url, { signal, onDownloadProgress }).catch((error) => error);
+    await sleep(700);
+    expect(onDownloadProgress).not.toHaveBeenCalled();
+    yoink.pause(server.host, "3h");
+
+    expect((await call).response).toMatchObject({ status: 429, data: "later" });
+    expect(onDownloadProgress).toHaveBeenCalled();
+    expect(getEventListeners(signal, "abort")).toEqual([]);
+  });
 
   test("a cancelToken ends a wait, and nothing is sent", async () => {
     const server = await serve();

@@ -11,6 +11,7 @@ import type { Body } from "./bodies/body.js";
 import { SettledBody } from "./bodies/settled.js";
 import { StoredBody } from "./bodies/stored.js";
 import { type Config, ignore, isNodeStream, isWebStream } from "./config.js";
+import { ProgressGate } from "./progress.js";
 
 export interface Head {
   readonly status: number;
@@ -47,6 +48,7 @@ export class Attempt implements Reply<Attempt> {
   readonly #config: Config;
   readonly #extras: SendExtras;
   readonly #startedAt: number;
+  readonly #progress: ProgressGate | undefined;
   #outcome!: Promise<AxiosResponse>;
   #onArrival: (attempt: Attempt) => void = ignore;
   #body: Body | undefined;
@@ -59,6 +61,7 @@ export class Attempt implements Reply<Attempt> {
     this.sent = sent;
     this.#extras = extras;
     this.#startedAt = config.timeout ? performance.now() : 0;
+    if (sent.onDownloadProgress) this.#progress = new ProgressGate(sent);
   }
 
   get native(): Attempt {
@@ -108,6 +111,7 @@ export class Attempt implements Reply<Attempt> {
 
   /** Lets the body through, and settles as the adapter does. */
   deliver(): Promise<AxiosResponse> {
+    this.#progress?.open();
     this.#body?.release();
     const outcome = this.#finish ? this.#outcome.then(this.#finish) : this.#outcome;
     if (!this.#extras.signal) return outcome;
@@ -119,8 +123,13 @@ export class Attempt implements Reply<Attempt> {
     this.#body?.discard();
   }
 
-  capture(maxBytes: number): Promise<Captured> {
-    return (this.#body as Body).capture(maxBytes);
+  async capture(maxBytes: number): Promise<Captured> {
+    const body = this.#body as Body;
+    const captured = await body.capture(maxBytes);
+    // A failure may be kept for as long as its retry waits. Once axios has read it, it holds no
+    // connection, no listener on the caller's signal, and no timer that would make it a timeout.
+    if (captured.complete && this.status >= 400 && this.running) body.release();
+    return captured;
   }
 
   watch(onEnd: () => void): void {

@@ -133,6 +133,11 @@ export function retarget(config: Config, url: URL): void {
 /** Puts yoink's headers on an attempt's config, leaving the caller's headers object alone. */
 export function addHeaders(sent: Config, url: URL, headers: Record<string, string>): void {
   sent.headers = new AxiosHeaders(sent.headers).set(headers, true);
+  // Where fetch follows redirects by itself, it would carry a key in a custom header to any host.
+  const hasKey = Object.keys(headers).some((name) => !name.startsWith("if-"));
+  if (hasKey && sent.fetchOptions?.redirect !== "manual") {
+    sent.fetchOptions = { ...sent.fetchOptions, redirect: "error" };
+  }
   // axios lets Basic credentials win over an Authorization header.
   if (headers.authorization === undefined) return;
   sent.auth = undefined;

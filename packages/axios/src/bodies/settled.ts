@@ -1,15 +1,14 @@
 import { PassThrough, pipeline } from "node:stream";
-import { type Captured, type HeaderSource, readHeader } from "@yoink/http/internal";
+import { type Captured, FetchReply, type HeaderSource, readHeader } from "@yoink/http/internal";
 import { ignore, isNodeStream, isWebStream } from "../config.js";
 import { type Body, dropStream } from "./body.js";
 import { NodeCopy } from "./node-copy.js";
-import { WebCopy } from "./web-copy.js";
 
 /** The `data` of a response that an adapter has already settled with: a value or a stream. */
 export class SettledBody implements Body {
   readonly #response: { data: unknown };
   readonly #encoded: boolean;
-  #copy: NodeCopy | WebCopy | undefined;
+  #copy: NodeCopy | FetchReply | undefined;
 
   constructor(response: { data: unknown }, { headers }: { headers: HeaderSource }) {
     this.#response = response;
@@ -30,21 +29,18 @@ export class SettledBody implements Body {
   }
 
   release(): void {
-    this.#copy?.close();
+    if (this.#copy instanceof NodeCopy) this.#copy.close();
+    else if (this.#copy) this.#response.data = this.#copy.native.body;
   }
 
   discard(): void {
-    if (this.#copy instanceof WebCopy) this.#copy.abandon();
-    dropStream(this.data);
+    if (this.#copy instanceof FetchReply) this.#copy.discard();
+    else dropStream(this.data);
   }
 
-  #split(): NodeCopy | WebCopy | undefined {
+  #split(): NodeCopy | FetchReply | undefined {
     const { data } = this;
-    if (isWebStream(data)) {
-      const [callers, ours] = data.tee();
-      this.#response.data = callers;
-      return new WebCopy(ours);
-    }
+    if (isWebStream(data)) return new FetchReply(new Response(data));
     if (!isNodeStream(data)) return undefined;
     // Bytes may have entered `data` unseen, so they are copied on their way into a new stream.
     const callers = new PassThrough();

@@ -1,7 +1,6 @@
 import {
   type Incoming,
-  isRedirect,
-  readHeader,
+  locationOf,
   type SendExtras,
   type StoredResponse,
 } from "@yoink/http/internal";
@@ -81,9 +80,8 @@ export class FetchHop extends AxiosHop {
   }
 
   follow(attempt: Attempt): FetchHop | undefined {
-    if (!isRedirect(attempt.status) || !this.#follows()) return undefined;
-    const location = readHeader(attempt.headers, "location");
-    if (location === undefined) return undefined;
+    const location = locationOf(attempt);
+    if (location === undefined || !this.#follows()) return undefined;
 
     attempt.discard();
     const count = this.#trail.count + 1;
@@ -113,9 +111,11 @@ export class FetchHop extends AxiosHop {
     if (config.timeout && spentMs) sent.timeout = Math.max(1, Math.round(config.timeout - spentMs));
 
     const attempt = new Attempt(config, sent, extras);
+    // The Request has our options already, and fetch copies all its headers again for an `init`.
+    const needsInit = config.fetchOptions || config.env?.fetch || dispatcher;
     const hold: FetchTap = (fetch, input, init) =>
       new Promise((resolve, reject) => {
-        Promise.resolve(fetch(input, init))
+        Promise.resolve(needsInit || typeof input === "string" ? fetch(input, init) : fetch(input))
           .then((response) => {
             attempt.arrive(response, new HeldResponse(response, resolve, reject));
           })

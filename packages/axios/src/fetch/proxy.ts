@@ -12,7 +12,7 @@ const agents = new WeakMap<object, Map<string, Dispatcher>>();
 export async function proxyDispatcher(proxy: URL, config: Config): Promise<object> {
   const undici = await loadPeer(
     "undici",
-    "use `proxies` with axios's fetch adapter",
+    "proxies with axios's fetch adapter",
     () => import("undici"),
   );
   const { dispatcher } = (config.fetchOptions ?? {}) as { dispatcher?: object };

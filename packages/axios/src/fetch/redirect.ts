@@ -1,4 +1,4 @@
-import { parseUrl } from "@yoink/http/internal";
+import { resolveLocation } from "@yoink/http/internal";
 import { AxiosHeaders } from "axios";
 import { type Config, isOneShot } from "../config.js";
 import { basicAuthOf, basicAuthorization, retarget, withoutUserinfo } from "../hop.js";
@@ -24,8 +24,7 @@ export function redirect(
   location: string,
   count: number,
 ): { request: Config; url: URL } {
-  // Header values arrive as Latin-1, and fetch reads this one as UTF-8.
-  const url = parseUrl(Buffer.from(location, "latin1").toString(), withoutUserinfo(fromUrl));
+  const url = resolveLocation(location, withoutUserinfo(fromUrl));
   if (!url) throw Object.assign(new TypeError("Invalid URL"), { code: "ERR_INVALID_URL" });
   if (url.protocol !== "http:" && url.protocol !== "https:") {
     throw new Error("URL scheme must be a HTTP(S) scheme");

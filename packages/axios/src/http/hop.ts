@@ -16,11 +16,11 @@ import { answer, bufferStreamed, replayConfig, STREAMED, streamOf } from "./repl
 import { type Open, TransportTap } from "./tap.js";
 import { addDeadline } from "./timeout.js";
 import {
-  copyOptions,
   nativeTransport,
   type OnResponse,
-  removeHeaders,
   type WireOptions,
+  withHeaders,
+  withoutHeaders,
 } from "./transport.js";
 import { guardWhileQueued, Upload } from "./upload.js";
 
@@ -194,9 +194,7 @@ export class HttpHop extends AxiosHop {
   ): ClientRequest {
     const { config } = this;
     const own = this.#adopt(given, extras);
-    const options = extras.headers || proxied ? copyOptions(own) : own;
-    if (extras.headers)
-      Object.assign(withoutHeaders(options, extras.headers).headers, extras.headers);
+    const options = extras.headers || proxied ? withHeaders(own, extras.headers ?? {}) : own;
     if (config.transport) return config.transport.request(options, onResponse);
 
     const follows = this.#follows();
@@ -221,11 +219,6 @@ export class HttpHop extends AxiosHop {
     this.#options = this.#trail?.options ?? (headers ? withoutHeaders(given, headers) : given);
     return this.#options;
   }
-}
-
-function withoutHeaders(options: WireOptions, headers: Record<string, string>): WireOptions {
-  removeHeaders(options, (name) => Object.hasOwn(headers, name));
-  return options;
 }
 
 /** axios checks this only for a transport of its own. */

@@ -68,11 +68,12 @@ function tunnel(options: WireOptions, proxy: URL, onResponse: OnResponse): Clien
 async function loadTunnelAgent(): Promise<(proxy: URL, settings: https.AgentOptions) => Agent> {
   const peer = await loadPeer(
     "https-proxy-agent",
-    "send HTTPS requests through `proxies`",
+    "proxies to HTTPS hosts",
     () => import("https-proxy-agent"),
   );
   // The version that axios itself depends on is CommonJS, with no named exports.
-  const { HttpsProxyAgent } = (peer as { default?: typeof peer }).default ?? peer;
+  const { HttpsProxyAgent } =
+    "HttpsProxyAgent" in peer ? peer : (peer as { default: never }).default;
   return (proxy, settings) => new HttpsProxyAgent(proxy.href, settings);
 }
 

@@ -106,8 +106,9 @@ function nextRequest(
   options.hostname ||= options.host;
   options.host = undefined;
   if (options.agents) options.agent = options.agents[options.protocol.slice(0, -1)];
-  // A hook may have sent it somewhere else, and it is paced under the host that it really goes to.
-  return { options, url: new URL(wireUrl(options)), keepsBody: !becomesGet };
+  // It is paced under where it really goes: a hook may have changed that, and a socket never does.
+  const url = new URL(options.socketPath ? rules.origin + options.path : wireUrl(options));
+  return { options, url, keepsBody: !becomesGet };
 }
 
 export function aim(options: WireOptions, url: URL): WireOptions {

@@ -55,6 +55,21 @@ export function removeHeaders(
   return removed;
 }
 
+export function withoutHeaders(options: WireOptions, headers: Record<string, string>): WireOptions {
+  removeHeaders(options, (name) => Object.hasOwn(headers, name));
+  return options;
+}
+
+/** A copy with yoink's headers, for this request only. Their names are lower case. */
+export function withHeaders(own: WireOptions, headers: Record<string, string>): WireOptions {
+  const options = withoutHeaders(copyOptions(own), headers);
+  Object.assign(options.headers, headers);
+  // The caller's transport may be follow-redirects itself.
+  options.beforeRedirect = (next, ...details) =>
+    own.beforeRedirect?.(withoutHeaders(next, headers), ...details);
+  return options;
+}
+
 /** A URL's host name as Node's options want it: an IPv6 address has no brackets. */
 export function hostnameOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, "");
