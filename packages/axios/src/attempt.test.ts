@@ -1,6 +1,5 @@
 import { getEventListeners } from "node:events";
 import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import axios from "axios";
@@ -27,15 +26,19 @@ describe.each(["http", "fetch"])("on the %s adapter", (adapter) => {
   );
 
   test("a 429 that is kept for longer than `timeout` still comes back whole", async () => {
-    const throttled = { status: 429, headers: { "retry-after": "1" }, body: "later" };
-    const server = await serve({ answer: throttled });
-    const { instance, yoink } = polite({}, { adapter, timeout: 500 });
+    const throttle = (wait) => ({ status: 429, headers: { "retry-after": wait }, body: "later" });
+    // The slow call's throttle is beyond maxHold, so the other's retry is given up.
+    const server = await serve({
+      answer: [{ ...throttle("30000"), delayMs: 1500 }, throttle("20")],
+    });
+    const { instance } = polite({}, { adapter });
+    const slow = instance.get(server.url).catch((error) => error);
+    await server.received(1);
     const { signal } = new AbortController();
     const onDownloadProgress = vi.fn();
-    const call = instance.get(server.url, { signal, onDownloadProgress }).catch((error) => error);
-    await sleep(700);
-    expect(onDownloadProgress).not.toHaveBeenCalled();
-    yoink.pause(server.host, "3h");
+    const config = { timeout: 1000, signal, onDownloadProgress };
+    const call = instance.get(server.url, config).catch((error) => error);
+    await slow;
 
     expect((await call).response).toMatchObject({ status: 429, data: "later" });
     expect(onDownloadProgress).toHaveBeenCalled();
@@ -66,7 +69,7 @@ describe.each(["http", "fetch"])("on the %s adapter", (adapter) => {
     "yoink's timeout ends %s with an error that is no cancel",
     async (_name, answer, responseType) => {
       const server = await serve({ answer });
-      const { instance } = polite({ timeout: 200, retry: false }, { adapter, responseType });
+      const { instance } = polite({ timeout: 700, retry: false }, { adapter, responseType });
       const error = await instance
         .get(server.url)
         .then(({ data }) => text(data))

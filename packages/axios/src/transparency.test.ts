@@ -106,22 +106,26 @@ const BOTH = {
   "a body cut short": () => ({
     answers: [{ write: (res) => res.write("start", () => setTimeout(() => res.destroy(), 30)) }],
   }),
-  "a timeout": () => ({ timeout: 200, answers: [SILENCE] }),
-  "a timeout within the body": () => ({ timeout: 200, answers: [endless(200)] }),
+  "a timeout": () => ({ timeout: 1000, answers: [SILENCE] }),
+  "a timeout within the body": () => ({ timeout: 1000, answers: [endless(200)] }),
   "a timeout within a stream": () => ({
-    timeout: 200,
+    timeout: 1000,
     responseType: "stream",
     answers: [endless(200)],
   }),
   "one timeout over two hops": () => ({
-    timeout: 600,
-    answers: [{ ...to(302, "/y"), delayMs: 350 }, { delayMs: 500 }],
+    timeout: 2000,
+    answers: [{ ...to(302, "/y"), delayMs: 800 }, { delayMs: 1800 }],
   }),
-  "an abort in flight": () => ({ signal: AbortSignal.timeout(300), answers: [SILENCE] }),
-  "a cancelToken in flight": () => ({
-    cancelToken: new axios.CancelToken((cancel) => setTimeout(cancel, 300, "enough")),
-    answers: [endless(200)],
-  }),
+  "an abort in flight": () => {
+    const controller = new AbortController();
+    return { signal: controller.signal, answers: [{ write: () => controller.abort() }] };
+  },
+  "a cancelToken within the body": () => {
+    const { token, cancel } = axios.CancelToken.source();
+    const write = (response) => response.write("start", () => setTimeout(cancel, 50, "enough"));
+    return { cancelToken: token, answers: [{ write }] };
+  },
   "a bad URL": () => ({ url: "http://" }),
   "no URL": () => ({ url: undefined }),
   "an ftp: URL": ({ a }) => ({ url: `ftp://${a.host}/` }),

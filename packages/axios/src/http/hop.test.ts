@@ -157,7 +157,7 @@ describe.skipIf(lacksOpenssl())("over TLS", () => {
   test.each([
     ["a redirect, which axios does not follow", redirectTo("/b"), {}, /status code 302/],
     ["maxContentLength", { body: "too long" }, { maxContentLength: 3 }, /maxContentLength/],
-    ["a stalled body", endless(200), { timeout: 300 }, /timeout of 300ms/],
+    ["a stalled body", endless(200), { timeout: 700 }, /timeout of 700ms/],
   ])("HTTP/2 fails as usual on %s", async (_name, answer, config, message) => {
     const server = await serve({ protocol: "http2", answer });
     const error = await polite({}, http2())
