@@ -53,6 +53,14 @@ export abstract class AxiosHop implements Hop<Attempt> {
     this.#basicAuth = basicAuth;
   }
 
+  /** The URL alone does not say what is asked with a body, or of whom over a socket path. */
+  get cacheMode(): string | undefined {
+    const { method = "get", data, socketPath, fetchOptions = {} } = this.config;
+    const { cache, integrity } = fetchOptions as { cache?: string; integrity?: string };
+    const hasBody = data && method.toUpperCase() === this.method;
+    return hasBody || socketPath || integrity ? "no-store" : cache;
+  }
+
   headers(): HeaderRecord {
     if (this.#headers) return this.#headers;
     const headers: HeaderRecord = Object.create(null);

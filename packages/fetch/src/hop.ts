@@ -54,6 +54,12 @@ export class FetchHop implements Hop<Response> {
     return !isStream(this.#call.init.body) && !hasOwnBody(this.#call);
   }
 
+  /** Only fetch itself can check `integrity`. */
+  get cacheMode(): string | undefined {
+    const { cache, integrity, body } = this.#call.init as RequestInit & { cache?: string };
+    return integrity || body ? "no-store" : cache;
+  }
+
   headers(): HeaderSource {
     return headersOf(this.#call.init);
   }

@@ -88,6 +88,12 @@ export class GotHop implements Hop<IncomingMessage> {
     return this.#piping === "possible" && this.#attempt.request.writableEnded;
   }
 
+  /** The URL alone does not say what a GET with a body asks for. */
+  get cacheMode(): string | undefined {
+    const { allowGetBody, body, isStream } = this.#options;
+    return allowGetBody && (body !== undefined || isStream) ? "no-store" : undefined;
+  }
+
   headers(): HeaderRecord {
     return this.#target.native.headers as HeaderRecord;
   }

@@ -54,6 +54,7 @@ export class Instance implements Governor {
       origin: url.origin,
       sent: false,
       hasBegun: false,
+      isJudgedFailure: false,
       surroundings,
     };
   }

@@ -15,6 +15,11 @@ export interface Hop<Native> {
   readonly replayable: boolean;
   /** The first layer under `send` where another of our adapters could sit, if there is one. */
   readonly reaches?: StackLayer | undefined;
+  /**
+   * As fetch's `cache` member. `"no-store"` also where the URL and headers are not the whole
+   * request, as for a GET with a body.
+   */
+  readonly cacheMode?: string | undefined;
   /** The caller's request headers. Read only when needed, as it may be costly. */
   headers(): HeaderSource;
   /** The User-Agent that the caller set, or undefined when it is the client's own default. */
@@ -54,6 +59,8 @@ export interface Incoming {
   readonly status: number;
   readonly statusText?: string | undefined;
   readonly headers: HeaderSource;
+  /** The client followed a redirect by itself, so this answers another URL. */
+  readonly isRedirected?: boolean;
   /** Nobody will read it: free the connection without waiting for the body. Never throws. */
   discard(): void;
   /**

@@ -20,6 +20,9 @@ import { isAbsoluteForm } from "./target.js";
 /** Marks the options that we send on, so that another of our dispatchers lets them through. */
 export const GOVERNED = Symbol.for("yoink.undici.governed");
 
+/** The headers that the cache adds to a request. */
+const OF_CACHE = /^(if-|cache-control$)/;
+
 const HIDDEN_REDIRECTS =
   "Redirects are followed beneath yoink, so their hops are not paced. Put the redirect interceptor " +
   "above it, as in compose(yoinkInterceptor(), interceptors.redirect({ maxRedirections: 5 })), " +
@@ -76,11 +79,13 @@ export class DispatchedHop implements Hop<HeldReply> {
     return this.#attempt?.started === false && !(isNodeStream(body) && body.destroyed);
   }
 
+  /** No stored response can stand in for a socket, or answer a body. */
+  get cacheMode(): string | undefined {
+    return this.#options.upgrade || this.#options.body ? "no-store" : undefined;
+  }
+
   headers(): HeaderRecord {
-    const record = toRecord(this.#options.headers);
-    // No stored response can stand in for a socket.
-    if (this.#options.upgrade) record["cache-control"] = "no-cache, no-store";
-    return record;
+    return toRecord(this.#options.headers);
   }
 
   userAgent(): string | undefined {
@@ -147,7 +152,7 @@ export class DispatchedHop implements Hop<HeldReply> {
   #checkForHiddenHop(context: { history?: unknown }, attempt: Attempt, extras: SendExtras): void {
     if (!Array.isArray(context.history) || context.history.length === 0) return;
     this.#route.warnOnce(HIDDEN_REDIRECTS);
-    const hasCredential = Object.keys(extras.headers ?? {}).some((name) => !name.startsWith("if-"));
+    const hasCredential = Object.keys(extras.headers ?? {}).some((name) => !OF_CACHE.test(name));
     if (!hasCredential) return;
     const message = `A redirect could have carried a pool credential elsewhere. ${HIDDEN_REDIRECTS}`;
     attempt.abort(new YoinkError("YOINK_CONFIG", message, { host: this.url.host, sent: true }));

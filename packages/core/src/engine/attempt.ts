@@ -25,6 +25,8 @@ export interface AttemptOptions {
   /** An earlier attempt or hop was accepted, so neither a full queue nor closing refuses this one. */
   readonly continuesCall?: boolean;
   readonly notBefore?: number;
+  /** When its wait began, if that was before it was queued. */
+  readonly arrivedAt?: number | undefined;
   /** If this one is throttled, the caller will see it. */
   readonly isLast?: boolean;
   /** Made inside `schedule()`, whose slot it uses. */
@@ -87,7 +89,7 @@ export class Attempt implements Job {
     this.lane = options.isNested ? ` ${lane}` : lane;
     this.scopes = engine.scopesFor(this.key, options.usesCredentials ? credentials : undefined);
     this.scope = this.scopes[0] as Scope;
-    this.arrivedAt = engine.clock.now();
+    this.arrivedAt = options.arrivedAt ?? engine.clock.now();
   }
 
   /** Looked up afresh, so that `configure` reaches requests that are already queued. */

@@ -49,6 +49,7 @@ export class Engine implements PolicyContext {
     capacity: RECENT_CAPACITY,
     isInUse: (scope) => scope.users > 0,
   });
+  readonly #onShut = new Set<() => void>();
   #orders = 0;
   #phase: "open" | "draining" | "closed" = "open";
   #onProgress: (() => void) | undefined = undefined;
@@ -84,6 +85,27 @@ export class Engine implements PolicyContext {
     attempt.host.scopes = attempt.scopes;
     for (const scope of attempt.scopes) scope.users++;
     return this.scheduler.enqueue(attempt, order);
+  }
+
+  get isOpen(): boolean {
+    return this.#phase === "open";
+  }
+
+  /**
+   * Counts a request that waits outside the queue, so that `close` drains it too or else calls
+   * `onShut`. Returns the function that ends the wait.
+   */
+  waitAside(url: URL, onShut: () => void): () => void {
+    const host = this.hostFor(url);
+    this.counts.queued++;
+    host.queued++;
+    this.#onShut.add(onShut);
+    return () => {
+      this.counts.queued--;
+      host.queued--;
+      this.#onShut.delete(onShut);
+      this.noteProgress();
+    };
   }
 
   hostFor(url: URL): HostState {
@@ -174,6 +196,7 @@ export class Engine implements PolicyContext {
     this.#onProgress = undefined;
     this.#phase = "closed";
     this.scheduler.failAll(closedError);
+    for (const onShut of this.#onShut) onShut();
     onProgress?.();
     await this.store.flush();
   }

@@ -13,6 +13,10 @@ export interface CallState extends Call {
   readonly surroundings: Surroundings | undefined;
   /** An attempt or hop of it has been released. */
   hasBegun: boolean;
+  /** `classify` judged its latest response a failure, whatever the status. */
+  isJudgedFailure?: boolean;
+  /** Set for its next attempt, when that has already waited for another call's response. */
+  waitingSince?: number | undefined;
 }
 
 /** What the layers of one instance share. */

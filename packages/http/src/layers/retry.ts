@@ -47,9 +47,12 @@ export function retryLayer(services: Services): Send {
 
   function admit<Native>(hop: Hop<Native>, call: CallState, tries: Tries<Native>): Promise<Permit> {
     const { retry, credentials } = engine.settingsFor(hop.url);
+    const { waitingSince } = call;
+    if (waitingSince !== undefined) call.waitingSince = undefined;
     return engine.admit(hop, call.order, {
       sent: call.sent,
-      continuesCall: call.hasBegun,
+      continuesCall: call.hasBegun || waitingSince !== undefined,
+      arrivedAt: waitingSince,
       notBefore: tries.notBefore,
       isLast: tries.retries > 0 && tries.retries + 1 >= retry.attempts,
       isNested: call.surroundings?.holder?.isRunning,
@@ -137,6 +140,7 @@ export function retryLayer(services: Services): Send {
       call.sent ||= reply !== undefined || !isConnectError(failure);
       const concluding = exchange.conclude(reply, failure);
       if (concluding) await concluding;
+      call.isJudgedFailure = exchange.judgement !== undefined;
 
       if (permit.fault === undefined && planRetry(hop, exchange, tries)) {
         tries.spare = reply && new Spare(reply, engine.clock);

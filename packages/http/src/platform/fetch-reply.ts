@@ -36,6 +36,10 @@ export class FetchReply implements Reply<Response> {
     return this.native.headers;
   }
 
+  get isRedirected(): boolean {
+    return this.native.redirected;
+  }
+
   // Not awaited: cancelling one branch of a clone settles only when the other has too.
   discard(): void {
     this.#reader?.cancel().catch(ignore);
@@ -61,6 +65,18 @@ export class FetchReply implements Reply<Response> {
     return this.native.body?.locked === true;
   }
 
+  /** Or a caller who cancels would wait for the clone, and the connection would stay open. */
+  #stopWithCaller(tap: BodyTap): void {
+    const { body } = this.native;
+    const reader = this.#reader;
+    const stop = (): void => {
+      tap.end(false);
+      reader?.cancel().catch(ignore);
+    };
+    // A turn later, by when the copy of a body that simply ended has caught up.
+    if (body) finishedOfNode()?.(body as never, () => tap.wanted && setTimeout(stop));
+  }
+
   /** Reads a clone while any capture wants more. A later capture starts on a new clone. */
   async #copy(tap: BodyTap): Promise<void> {
     this.#isCopying = true;
@@ -69,6 +85,7 @@ export class FetchReply implements Reply<Response> {
       clones.set(clone, clones.get(this.native) ?? this.native);
       clones.set(this.native, clone);
       this.#reader = clone.body?.getReader();
+      this.#stopWithCaller(tap);
       while (tap.wanted) {
         const chunk = (await this.#reader?.read())?.value;
         this.#isAllCopied = chunk === undefined;
