@@ -53,7 +53,10 @@ export {
   type StoredRecord,
   takeClaims,
 } from "./store/ledger.js";
+export * from "./store/link.js";
 export { MemoryBackend } from "./store/memory.js";
 export * from "./store/meters.js";
+export { type OnUnavailable, onUnavailable } from "./store/on-unavailable.js";
+export { SharedBackend } from "./store/shared.js";
 export { type Backend, defineStore, type StoreContext } from "./store/store.js";
 export { printable, publicUrl } from "./text.js";

@@ -1,0 +1,182 @@
+import type { Clock } from "../clock.js";
+import { messageOf } from "../engine/events.js";
+import { YoinkError } from "../errors.js";
+import { formatDuration } from "../options/duration.js";
+import { Backlog } from "./backlog.js";
+import { Batcher, type Pending } from "./batcher.js";
+import { KnownHolds } from "./known-holds.js";
+import { DEADLINE_MS, type Link, LinkError } from "./link.js";
+import { LocalShare, logCharges } from "./local-share.js";
+import { type Claim, type Decision, type Effect, STORE_ITSELF } from "./meters.js";
+import type { OnUnavailable } from "./on-unavailable.js";
+import type { Backend, StoreContext } from "./store.js";
+import { PROBE_GAP_MS, watchForRecovery } from "./watch.js";
+
+const MAX_OUTAGE_MS = 30_000;
+const LEASE_MS = 5_000;
+const ASK_AGAIN: Decision = {
+  granted: false,
+  choice: 0,
+  meter: STORE_ITSELF,
+  waitMs: PROBE_GAP_MS,
+  crowded: false,
+};
+
+interface Outage {
+  readonly since: number;
+  error: unknown;
+  /** When a call last needed the store. */
+  wantedAt: number;
+  /** When a probe got through. The outage is over only once a real batch does. */
+  probedAt: number | undefined;
+}
+
+/** A store outside this process, and what `onUnavailable` does while it is out of reach. */
+export class SharedBackend implements Backend {
+  readonly isShared = true;
+  readonly leaseMs = LEASE_MS;
+  readonly #link: Link;
+  readonly #context: StoreContext;
+  readonly #clock: Clock;
+  readonly #onUnavailable: OnUnavailable;
+  readonly #batcher: Batcher;
+  readonly #backlog = new Backlog();
+  readonly #holds = new KnownHolds();
+  readonly #local: LocalShare | undefined;
+  #outage: Outage | undefined = undefined;
+
+  constructor(link: Link, context: StoreContext, onUnavailable: OnUnavailable = "wait") {
+    const { clock } = context;
+    this.#link = link;
+    this.#context = context;
+    this.#clock = clock;
+    this.#onUnavailable = onUnavailable;
+    this.#batcher = new Batcher(link, clock, {
+      onAnswer: (call, decisions, now) => {
+        this.#outage = undefined;
+        if (!call.effects) this.#holds.noteRefusal(call.claims, decisions, now);
+      },
+      onEmptied: () => this.#holds.effects(clock.now()),
+      onFailure: (error, calls, unsure) => this.#fail(error, calls, unsure),
+    });
+    if (typeof onUnavailable === "string") return;
+    this.#local = new LocalShare(onUnavailable.localShare, {
+      now: () => this.#batcher.storeNow(),
+      wallNow: () => clock.wallNow(),
+      setTimer: (...timer) => clock.setTimer(...timer),
+    });
+  }
+
+  take(claims: readonly Claim[], peek: boolean): Decision[] | Promise<Decision[]> {
+    const outage = this.#current();
+    return outage ? this.#takeDuring(outage, claims, peek) : this.#batcher.send({ claims, peek });
+  }
+
+  apply(effects: readonly Effect[]): void | Promise<void> {
+    const now = this.#clock.now();
+    this.#holds.noteEffects(effects, now);
+    if (!this.#current()) return this.#batcher.send({ effects }).then(() => {});
+    this.#backlog.add(effects, now);
+    this.#local?.apply(effects);
+  }
+
+  /** Waits out an outage for as long as a request would, then says what it could not store. */
+  async flush(): Promise<void> {
+    const leastUntil = this.#clock.now() + DEADLINE_MS;
+    for (;;) {
+      if (this.#batcher.isBusy) await this.#batcher.send({ effects: [] });
+      const outage = this.#current();
+      const unsaved = this.#backlog.lastingWrites;
+      if (outage === undefined || unsaved === 0) return;
+      if (this.#clock.now() >= Math.max(leastUntil, this.#rejectsAt(outage))) {
+        this.#context.warn(
+          `${this.#describe(outage)} Closing with ${unsaved} pauses, visits or notes not stored.`,
+        );
+        return;
+      }
+      await new Promise<void>((resolve) => this.#clock.setTimer(resolve, PROBE_GAP_MS));
+    }
+  }
+
+  /** The outage, while calls are not even tried. */
+  #current(): Outage | undefined {
+    return this.#outage?.probedAt === undefined ? this.#outage : undefined;
+  }
+
+  #rejectsAt({ since, error }: Outage): number {
+    return this.#onUnavailable === "wait" && !isFault(error) ? since + MAX_OUTAGE_MS : since;
+  }
+
+  #takeDuring(
+    outage: Outage,
+    claims: readonly Claim[],
+    peek: boolean,
+  ): Decision[] | Promise<Decision[]> {
+    const now = this.#clock.now();
+    outage.wantedAt = now;
+    if (this.#local && !isFault(outage.error)) {
+      const decisions = this.#local.take(claims, peek);
+      if (!peek) this.#backlog.add(logCharges(claims, decisions), now);
+      return decisions;
+    }
+    if (now < this.#rejectsAt(outage)) return [ASK_AGAIN];
+    return Promise.reject(new YoinkError("YOINK_STORE_UNAVAILABLE", this.#describe(outage)));
+  }
+
+  #fail(error: unknown, calls: Pending[], unsure: number): void {
+    const now = this.#clock.now();
+    const last = this.#outage;
+    const isRelapse = last?.probedAt !== undefined && now - last.probedAt < 2 * DEADLINE_MS;
+    const since = isRelapse ? last.since : now;
+    const outage: Outage = { since, error, wantedAt: now, probedAt: undefined };
+    this.#outage = outage;
+    this.#local?.apply(this.#holds.effects(now));
+
+    for (const [index, { call, madeAt, resolve }] of calls.entries()) {
+      if (call.effects) {
+        this.#backlog.add(index < unsure ? call.effects.filter(isSafeTwice) : call.effects, madeAt);
+      }
+      resolve(call.effects ? [] : this.#takeDuring(outage, call.claims, call.peek));
+    }
+    this.#watch(outage);
+    if (!isRelapse) this.#context.warn(`${this.#describe(outage)} ${this.#consequence(outage)}`);
+  }
+
+  #watch(outage: Outage): void {
+    watchForRecovery(this.#link, this.#clock, {
+      isWanted: () => !this.#backlog.isEmpty || this.#clock.now() - outage.wantedAt < MAX_OUTAGE_MS,
+      onError: (error) => {
+        outage.error = error;
+      },
+      onEnd: (hasAnswered) => {
+        const now = this.#clock.now();
+        outage.probedAt = now;
+        if (!hasAnswered) this.#outage = undefined;
+        this.#batcher.sendFirst(this.#backlog.drain(now, this.#batcher.storeNow()));
+      },
+    });
+  }
+
+  // Only the message is passed on: a client's error may carry its password among its fields.
+  #describe({ error }: Outage): string {
+    return isFault(error)
+      ? error.message
+      : `${this.#link.name} is unavailable (${messageOf(error)}).`;
+  }
+
+  #consequence({ error }: Outage): string {
+    const mode = isFault(error) ? "reject" : this.#onUnavailable;
+    if (mode === "reject") return "Requests fail until it works again.";
+    if (mode === "wait") return `Requests wait for it, for up to ${formatDuration(MAX_OUTAGE_MS)}.`;
+    return `Requests carry on at ${mode.localShare} of each limit until it is back.`;
+  }
+}
+
+function isFault(error: unknown): error is LinkError {
+  return error instanceof LinkError && error.isFault;
+}
+
+/** Taking an entry back twice would free someone else's place. Leaving it only costs time. */
+function isSafeTwice(effect: Effect): boolean {
+  return effect.kind !== "adjust" || effect.by > 0;
+}

@@ -1,0 +1,49 @@
+import { complain, show } from "@yoink/core/internal";
+
+interface Ioredis {
+  readonly status: string;
+  evalsha(sha: string, keyCount: number, keysAndArguments: string[]): Promise<unknown>;
+  eval(script: string, keyCount: number, keysAndArguments: string[]): Promise<unknown>;
+}
+
+interface NodeRedis {
+  readonly isReady?: boolean;
+  evalSha(sha: string, input: { keys: string[]; arguments: string[] }): Promise<unknown>;
+  eval(script: string, input: { keys: string[]; arguments: string[] }): Promise<unknown>;
+}
+
+/** An ioredis or node-redis client, for one server or a cluster. Loose, to fit every version. */
+export type RedisClient =
+  { evalsha(...parameters: never[]): unknown } | { evalSha(...parameters: never[]): unknown };
+
+/** All that the store asks of a client. */
+export interface Scripting {
+  isConnected(): boolean;
+  runSha(sha: string, keys: string[], values: string[]): Promise<unknown>;
+  runSource(source: string, keys: string[], values: string[]): Promise<unknown>;
+}
+
+export function scriptingOf(client: unknown): Scripting {
+  const given = client as Partial<Ioredis & NodeRedis & Promise<unknown>> | undefined;
+  if (typeof given?.evalSha === "function") return fromNodeRedis(client as NodeRedis);
+  if (typeof given?.evalsha === "function") return fromIoredis(client as Ioredis);
+  const what = typeof given?.then === "function" ? "a promise. Await it first" : show(client);
+  return complain(["client"], `must be an ioredis or node-redis client, not ${what}.`);
+}
+
+function fromIoredis(client: Ioredis): Scripting {
+  return {
+    isConnected: () => client.status === "ready",
+    runSha: (sha, keys, values) => client.evalsha(sha, keys.length, keys.concat(values)),
+    runSource: (source, keys, values) => client.eval(source, keys.length, keys.concat(values)),
+  };
+}
+
+function fromNodeRedis(client: NodeRedis): Scripting {
+  return {
+    // Older cluster clients do not say.
+    isConnected: () => client.isReady !== false,
+    runSha: (sha, keys, values) => client.evalSha(sha, { keys, arguments: values }),
+    runSource: (source, keys, values) => client.eval(source, { keys, arguments: values }),
+  };
+}

@@ -1,0 +1,111 @@
+/**
+ * Repeats core's store/ledger.ts and bucket.ts, operation for operation, so that both round alike.
+ * `at` is a position in `steps`, and `t` a list of terms, as wire.ts lays them out.
+ */
+export const LEDGER = `
+local EPSILON_MS = 0.001
+local notes = {}
+
+local function debt_of(t, bucket)
+  local floor = -t[5] / t[2]
+  if not bucket then return floor end
+  return max(floor, bucket.debt - max(0, now - bucket.charged_at) / t[2])
+end
+
+-- Returns nothing if all the meters fit.
+local function check_choice(at, count)
+  local longest, longest_wait, is_crowded = nil, EPSILON_MS, false
+  for meter = 0, count - 1 do
+    local key, t = steps[at + 2 * meter], terms[steps[at + 2 * meter + 1]]
+    local kind, wait, crowded = t[1], 0, false
+    if kind == 'bucket' then
+      local bucket = get(key, decode_bucket)
+      if bucket then wait = (debt_of(t, bucket) + t[4] - t[3]) * t[2] end
+    elseif kind == 'mark' then
+      local mark = get(key, decode_mark)
+      if mark then wait = mark.expiry - now end
+    elseif kind == 'log' then
+      local log = get_log(key)
+      if log then
+        wait = cap_wait(log, t[3])
+        crowded = wait <= EPSILON_MS
+        if crowded then wait = crowd_wait(log, t[2], t[3]) end
+      end
+    else
+      local note = get(key, decode_note)
+      if (note and note.version or '') ~= t[2] then
+        return { meter = meter, wait = 0, crowded = false, is_stale = true, note = note }
+      end
+    end
+    if wait > longest_wait then longest, longest_wait, is_crowded = meter, wait, crowded end
+  end
+  return longest and { meter = longest, wait = longest_wait, crowded = is_crowded }
+end
+
+local function charge(key, t)
+  local kind = t[1]
+  if kind == 'bucket' then
+    local bucket = get(key, decode_bucket)
+    local debt = debt_of(t, bucket) + t[4]
+    bucket = bucket or { expiry = 0, debt = 0, charged_at = 0 }
+    bucket.expiry, bucket.debt, bucket.charged_at = now + max(0, debt) * t[2] + t[6], debt, now
+    set(key, bucket, encode_bucket)
+  elseif kind == 'mark' and t[2] > 0 then
+    set(key, { expiry = now + t[2] }, encode_mark)
+  elseif kind == 'log' and t[4] > 0 then
+    adjust_log(key, ceil((now + t[4]) / t[5]) * t[5], t[3])
+  end
+end
+
+local function refusal_text(refusal)
+  local note, note_index = refusal.note, -1
+  if note then
+    note_index = #notes
+    notes[note_index + 1], notes[note_index + 2] = note.version, string.sub(note.bytes, note.text_at)
+  end
+  return format('[%d,%d,%.17g,%s,%d]', refusal.choice, refusal.meter, refusal.wait, tostring(refusal.crowded), note_index)
+end
+
+local function take_claims(at, claims, peek, answers)
+  local is_stopped = false
+  for _ = 1, claims do
+    local choices, is_decided, refusal = steps[at], is_stopped, nil
+    at = at + 1
+    for choice = 0, choices - 1 do
+      local count = steps[at]
+      if not is_decided then
+        local found = check_choice(at + 1, count)
+        if not found then
+          if not peek then
+            for i = at + 1, at + 2 * count, 2 do charge(steps[i], terms[steps[i + 1]]) end
+          end
+          answers[#answers + 1] = choice == 0 and '0' or choice
+          is_decided, refusal = true, nil
+        elseif found.is_stale or not refusal or found.wait < refusal.wait then
+          found.choice, refusal, is_decided = choice, found, found.is_stale
+        end
+      end
+      at = at + 1 + 2 * count
+    end
+    if refusal then answers[#answers + 1], is_stopped = refusal_text(refusal), true end
+  end
+  return at
+end
+
+local function apply_effects(at, count)
+  for i = at, at + 2 * count - 1, 2 do
+    local key, t = steps[i], terms[steps[i + 1]]
+    if t[1] == 'adjust' then
+      adjust_log(key, t[2], t[3])
+    elseif t[1] == 'extend' then
+      local mark = get(key, decode_mark)
+      if now + t[2] > (mark and mark.expiry or now) then set(key, { expiry = now + t[2] }, encode_mark) end
+    elseif t[1] == 'cap' then
+      cap_log(key, t[2], t[3], t[4], t[5], t[6])
+    else
+      set(key, decode_note(pack('<ds', now + t[4], t[2]) .. ARGV[t[3]]), encode_note)
+    end
+  end
+  return at + 2 * count
+end
+`;

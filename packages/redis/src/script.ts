@@ -1,0 +1,67 @@
+import { CLOCK_NOTE_MS, CLOCK_SETBACK_MS } from "@yoink/core/internal";
+import { LEDGER } from "./lua/ledger.js";
+import { LOG } from "./lua/log.js";
+import { RECORDS } from "./lua/records.js";
+import { CALL } from "./wire.js";
+
+export const FORMAT = 1;
+
+/** The format key outlives every other key, and the last use of the prefix by this much. */
+const KEEP_FORMAT_MS = 86_400_000;
+/** Lua can pass only so many arguments to one command. */
+const KEYS_PER_READ = 1_000;
+
+/** Runs one batch (see wire.ts). Everything is read first and written last, so an error changes nothing. */
+export const SCRIPT = `
+local max, min, ceil, format = math.max, math.min, math.ceil, string.format
+local pack, unpack_at, call = struct.pack, struct.unpack, redis.call
+local request = cjson.decode(ARGV[1])
+local steps, terms, expected_era, not_after = request[1], request[2], request[3], request[4]
+
+local stored = call('MGET', unpack(KEYS, 1, min(#KEYS, ${KEYS_PER_READ})))
+while #stored < #KEYS do
+  local more = call('MGET', unpack(KEYS, #stored + 1, min(#KEYS, #stored + ${KEYS_PER_READ})))
+  for i = 1, #more do stored[#stored + 1] = more[i] end
+end
+
+local time = call('TIME')
+local wall = time[1] * 1000 + time[2] / 1000
+local era, seen_at, offset, kept_until = time[1] .. '.' .. time[2], 0, 0, 0
+if stored[1] then
+  local version, a, b, c, d = string.match(stored[1], '^(%d+) ?(%S*) ?(%S*) ?(%S*) ?(%S*)')
+  if version and tonumber(version) > ${FORMAT} then return redis.error_reply('YOINKFORMAT ' .. version) end
+  era, seen_at, offset, kept_until = a, tonumber(b or ''), tonumber(c or ''), tonumber(d or '')
+  if not (seen_at and offset and kept_until) then return redis.error_reply('YOINKFOREIGN key') end
+end
+-- The store's time carries on from where it was when the server's clock is set back.
+local now = wall + offset
+local is_set_back = now < seen_at - ${CLOCK_SETBACK_MS}
+if is_set_back then now, offset = seen_at, seen_at - wall end
+
+${RECORDS}
+${LOG}
+${LEDGER}
+
+local reply = { format('%.17g', now), era }
+if (not expected_era or expected_era == era) and (not not_after or now <= not_after) then
+  local answers, at, last = {}, 1, #steps
+  while at <= last do
+    local kind, count = steps[at], steps[at + 1]
+    if kind == ${CALL.apply} then
+      at = apply_effects(at + 2, count)
+    else
+      at = take_claims(at + 2, count, kind == ${CALL.peek}, answers)
+    end
+  end
+  reply[3] = '[' .. table.concat(answers, ',') .. ']'
+  for i = 1, #notes do reply[3 + i] = notes[i] end
+end
+
+local latest = save_records()
+if is_set_back or now > seen_at + ${CLOCK_NOTE_MS} or latest > kept_until then
+  kept_until = max(kept_until, max(latest, ceil(wall)) + ${KEEP_FORMAT_MS})
+  local text = format('${FORMAT} %s %.17g %.17g %d', era, now, offset, kept_until)
+  call('SET', KEYS[1], text, 'PXAT', format('%d', kept_until))
+end
+return reply
+`;

@@ -1,0 +1,33 @@
+import type { Store } from "@yoink/core";
+import {
+  defineStore,
+  type OnUnavailable,
+  onUnavailable,
+  readers,
+  SharedBackend,
+} from "@yoink/core/internal";
+import { type RedisClient, scriptingOf } from "./client.js";
+import { RedisLink } from "./link.js";
+
+export interface RedisStoreOptions {
+  /** Begins every key. Workers share limits if they share it. Default `"yoink"`. */
+  prefix?: string | undefined;
+  /** What requests do while Redis is out of reach. Default `"wait"`. */
+  onUnavailable?: OnUnavailable | undefined;
+}
+
+const storeOptions = readers.group({
+  prefix: readers.checked<string>(
+    "string",
+    "text without braces, since it becomes a hash tag",
+    (value) => typeof value === "string" && /^[^{}]+$/.test(value),
+  ),
+  onUnavailable,
+});
+
+/** Shares limits between machines. The client stays yours: connect it and close it yourself. */
+export function redisStore(client: RedisClient, options: RedisStoreOptions = {}): Store {
+  const { prefix = "yoink", onUnavailable } = storeOptions.read(options, []);
+  const link = new RedisLink(scriptingOf(client), prefix);
+  return defineStore((context) => new SharedBackend(link, context, onUnavailable));
+}

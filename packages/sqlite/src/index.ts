@@ -1,0 +1,2 @@
+export type { OnUnavailable } from "@yoink/core/internal";
+export { type SqliteStoreOptions, sqliteStore } from "./store.js";

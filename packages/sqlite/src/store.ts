@@ -1,0 +1,47 @@
+import { resolve } from "node:path";
+import { type Store, YoinkError } from "@yoink/core";
+import {
+  complain,
+  defineStore,
+  LinkError,
+  type OnUnavailable,
+  onUnavailable,
+  readers,
+  SharedBackend,
+} from "@yoink/core/internal";
+import { SqliteLink } from "./link.js";
+
+export interface SqliteStoreOptions {
+  /** Default `.yoink/state.db`. The file and its folder are made if they are missing. */
+  path?: string | undefined;
+  /** What requests do while the database is locked or its disk fails. Default `"wait"`. */
+  onUnavailable?: OnUnavailable | undefined;
+}
+
+const DEFAULT_PATH = ".yoink/state.db";
+
+const filePath = readers.refine(readers.text, (value, path) =>
+  value === ":memory:" || /^(file:|[a-z]{2,}:\/\/)|\0/i.test(value)
+    ? complain(path, "must be the path of a file. To count in memory, leave the store out.")
+    : value,
+);
+const storeOptions = readers.group({ path: filePath, onUnavailable });
+
+/**
+ * Shares limits between the runs and processes of one machine. The file is opened by the first
+ * instance that is given the store, which throws `YOINK_STORE_UNAVAILABLE` if it is unfit.
+ */
+export function sqliteStore(options: SqliteStoreOptions = {}): Store {
+  const { path = DEFAULT_PATH, onUnavailable } = storeOptions.read(options, []);
+  const link = new SqliteLink(resolve(path));
+  return defineStore((context) => {
+    try {
+      link.open();
+    } catch (error) {
+      // A lock may pass, so it is left for the first request to meet.
+      if (!(error instanceof LinkError)) throw error;
+      if (error.isFault) throw new YoinkError("YOINK_STORE_UNAVAILABLE", error.message);
+    }
+    return new SharedBackend(link, context, onUnavailable);
+  });
+}
