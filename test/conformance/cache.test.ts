@@ -1,7 +1,10 @@
+import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { expect } from "vitest";
-import { settle, times } from "../support/checks.js";
-import { ONE_TOKEN, QUICK_RETRIES, scenario, UNPACED } from "../support/scenario.js";
+import { startSite } from "../../examples/support/site.js";
+import { queued, reaches, settle, times } from "../support/checks.js";
+import { drivers } from "../support/clients.js";
+import { ONE_TOKEN, QUICK_RETRIES, scenario, streaming, UNPACED } from "../support/scenario.js";
 
 const CACHING = { ...UNPACED, cache: true };
 
@@ -180,3 +183,132 @@ scenario("a fresh hit answers a URL that recrawl would defer", async ({ serve, p
 
   expect(await bodiesOf(client, server.url, [{}, {}])).toEqual(["#0", "#0"]);
 });
+
+scenario("a permanent redirect is cached hop by hop", async ({ serve, polite }) => {
+  const server = await serve({
+    answer: ({ path }) => (path === "/old" ? { status: 301, headers: { location: "/new" } } : 200),
+  });
+
+  const bodies = await bodiesOf(await polite(CACHING), `${server.url}/old`, [{}, {}]);
+
+  expect(bodies).toEqual(["/new", "/new"]);
+  expect(server.paths).toEqual(["/old", "/new"]);
+});
+
+scenario("Set-Cookie reaches only the caller that it was sent to", async ({ serve, polite }) => {
+  const server = await serve({ answer: { headers: { "set-cookie": "id=1" }, delayMs: 30 } });
+  const client = await polite(CACHING);
+
+  const results = await Promise.all(times(3, () => client.request(server.url)));
+  results.push(await client.request(server.url));
+
+  expect(results.filter(({ headers }) => headers["set-cookie"])).toHaveLength(1);
+  expect(server.requests).toHaveLength(1);
+});
+
+scenario("Express answers a revalidation with 304", async ({ kept, polite }) => {
+  const site = kept(await startSite({ limit: 100, crawlDelaySeconds: false }));
+  const client = await polite({ ...UNPACED, cache: { ttl: 0 } });
+
+  const bodies = await bodiesOf(client, site.url, [{}, {}, {}]);
+
+  expect(bodies).toEqual(times(3, () => '{"path":"/"}'));
+  await eventually(() => expect(site.visits.map(({ status }) => status)).toEqual([200, 304, 304]));
+});
+
+scenario("a 304 frees its slot, and keeps its connection", async ({ serve, polite }) => {
+  const headers = { "cache-control": "no-cache", etag: '"1"' };
+  const server = await serve({ answer: [{ headers }, { status: 304, headers }] });
+  const client = await polite({ ...CACHING, maxConcurrency: 1 });
+
+  await bodiesOf(client, server.url, Array(6).fill({}));
+
+  expect(new Set(server.requests.map(({ remotePort }) => remotePort)).size).toBeLessThan(4);
+});
+
+scenario("a caller's own condition or range reaches the server", async ({ serve, polite }) => {
+  const headers = { etag: '"1"' };
+  const server = await serve({
+    answer: [
+      { headers, body: "whole" },
+      { status: 304, headers },
+      { status: 206, body: "wh" },
+    ],
+  });
+  const client = await polite(CACHING);
+  const results = [];
+
+  for (const own of [{}, { "if-none-match": '"1"' }, { range: "bytes=0-1" }, {}]) {
+    const { status, body } = await client.request(server.url, { headers: own });
+    results.push(`${status} ${body}`);
+  }
+
+  expect(results).toEqual(["200 whole", "304 ", "206 wh", "200 whole"]);
+});
+
+scenario("what classify judged a failure is not cached", async ({ serve, polite }) => {
+  const server = await serve({ answer: [{ body: "captcha" }, { body: "page" }] });
+  const classify = async ({ text }) => ((await text()) === "captcha" ? "validation" : undefined);
+
+  const bodies = await bodiesOf(await polite({ ...CACHING, classify }), server.url, [{}, {}, {}]);
+
+  expect(bodies).toEqual(["captcha", "page", "page"]);
+  expect(server.requests).toHaveLength(2);
+});
+
+scenario("a large compressed body is a hit straight after it is read", async (stage) => {
+  const body = gzipSync(randomBytes(300_000).toString("hex"));
+  const server = await stage.serve({ answer: { headers: { "content-encoding": "gzip" }, body } });
+
+  const [, hit] = await bodiesOf(await stage.polite(CACHING), server.url, [{}, {}]);
+
+  expect(hit).toHaveLength(600_000);
+  expect(server.requests).toHaveLength(1);
+});
+
+scenario(
+  "URL userinfo keeps entries apart",
+  async ({ serve, polite }) => {
+    const server = await serve({ answer: numbered() });
+    const client = await polite(CACHING);
+    const bodies = [];
+
+    for (const user of ["ann:1@", "bob:2@", "", "ann:1@"]) {
+      bodies.push((await client.request(`http://${user}${server.host}/`)).body);
+    }
+
+    expect(bodies).toEqual(["#0", "#1", "#2", "#0"]);
+  },
+  drivers.filter(({ adapter }) => adapter === "axios" || adapter === "got"),
+);
+
+scenario(
+  "a body that nobody reads still serves the others",
+  async ({ serve, frozen }) => {
+    const body = "x".repeat(500_000);
+    const server = await serve({ answer: { body } });
+    const client = await frozen(CACHING);
+    const unread = await client.open(server.url);
+
+    expect((await client.request(server.url)).body).toHaveLength(body.length);
+    expect(await unread.text()).toHaveLength(body.length);
+    expect(server.requests).toHaveLength(1);
+  },
+  streaming,
+);
+
+scenario(
+  "an endless body is handed over at its headers, and holds nobody",
+  async ({ serve, frozen }) => {
+    const server = await serve({ answer: [{ write: (response) => response.write("…") }, 200] });
+    const client = await frozen(CACHING);
+    await client.open(server.url);
+    const second = client.request(server.url);
+    await queued(client, 1);
+
+    await client.clock.advance(1_000);
+
+    expect((await second).body).toBe("/");
+  },
+  streaming,
+);
