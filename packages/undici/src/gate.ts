@@ -46,16 +46,19 @@ export class Gate implements Route {
     this.proxies = new ProxyRoutes(below.dispatcher, () => this.warnOnce(UNKNOWN_TLS));
   }
 
-  dispatch(options: DispatchOptions, handler: Handler): boolean {
+  dispatch(given: DispatchOptions, handler: Handler): boolean {
     // What is malformed goes on, for undici to refuse in its own words.
-    if (!isHandler(handler) || typeof options !== "object" || options === null) {
-      return this.below.dispatch(options, handler);
+    if (!isHandler(handler) || typeof given !== "object" || given === null) {
+      return this.below.dispatch(given, handler);
     }
-    const url = GOVERNED in options ? undefined : this.#urlOf(options);
-    if (!url || !this.#governor.governs(url)) return passOn(this.below, options, handler);
+    // Copied before it is read: undici builds options by spreading, which makes each read slow.
+    const options = Object.assign({ [GOVERNED]: false }, given);
+    const url = options[GOVERNED] ? undefined : this.#urlOf(options);
+    if (!url || !this.#governor.governs(url)) return passOn(this.below, given, handler);
     if (UNDICI_MAJOR === 6 && options.maxRedirections && !isModern(handler)) {
-      return this.#followAbove(options.maxRedirections, options, handler);
+      return this.#followAbove(options.maxRedirections, given, handler);
     }
+    options[GOVERNED] = true;
 
     // undici adds a listener for each call, and a queue holds many calls at once.
     if (options.signal instanceof AbortSignal) setMaxListeners(Infinity, options.signal);

@@ -47,23 +47,23 @@ export class DispatchedHop implements Hop<HeldReply> {
   readonly #recorded: RecordedBody | undefined;
   #attempt: Attempt | undefined;
 
-  constructor(route: Route, url: URL, given: DispatchOptions, caller: Caller) {
+  /** `options` is a shallow copy that the hop may change. */
+  constructor(route: Route, url: URL, options: DispatchOptions, caller: Caller) {
     this.url = url;
-    this.method = given.method.toUpperCase();
+    this.method = options.method.toUpperCase();
     this.signal = caller;
-    this.isFetch = given.upgrade === undefined && "upgrade" in given;
+    this.isFetch = options.upgrade === undefined && "upgrade" in options;
     this.#route = route;
 
-    const options: DispatchOptions = Object.assign({ [GOVERNED]: true }, given);
-    if (given.headers) options.headers = snapshotHeaders(given.headers);
-    if (given.query) options.query = { ...given.query };
+    if (options.headers) options.headers = snapshotHeaders(options.headers);
+    if (options.query) options.query = { ...options.query };
     // A legacy handler cannot take the HTTP/2 upgrade that undici 8 would negotiate.
-    if (given.upgrade && !isModern(caller.handler) && !route.below.takesLegacy) {
+    if (options.upgrade && !isModern(caller.handler) && !route.below.takesLegacy) {
       options.allowH2 = false;
     }
     this.#options = options;
 
-    const { body } = given;
+    const { body } = options;
     if (isNodeStream(body)) {
       // undici listens only once it has the request, and an unheard error would end the process.
       body.on("error", (error) => this.#attempt?.started || caller.abort(error));
