@@ -10,7 +10,7 @@ const options = { requestsPerSecond: 100 };
 const print = (...lines: string[]) => console.log(lines.join("\n"));
 
 async function obeyRobots(): Promise<Run[]> {
-  const pages = 30;
+  const pages = 24;
   const site = { limit: 10, windowMs: 1000, crawlDelaySeconds: 0.125 };
   print(
     bold("1. Fetch every page of a rate-limited site"),

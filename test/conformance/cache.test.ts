@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { expect } from "vitest";
 import { startSite } from "../../examples/support/site.js";
-import { queued, reaches, settle, times } from "../support/checks.js";
+import { eventually, queued, settle, times } from "../support/checks.js";
 import { drivers } from "../support/clients.js";
 import { ONE_TOKEN, QUICK_RETRIES, scenario, streaming, UNPACED } from "../support/scenario.js";
 

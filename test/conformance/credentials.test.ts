@@ -1,13 +1,5 @@
 import { expect } from "vitest";
-import {
-  allOk,
-  eventually,
-  everythingIn,
-  failure,
-  queued,
-  times,
-  volley,
-} from "../support/checks.js";
+import { allOk, everythingIn, failure, queued, times, volley } from "../support/checks.js";
 import { QUICK_RETRIES, scenario, UNPACED } from "../support/scenario.js";
 import { RESET, type RecordingServer, SILENCE } from "../support/server.js";
 
@@ -106,7 +98,7 @@ scenario("no key shows in errors, events, stats or explanations", async ({ serve
 
   const error = await failure(client.request(server.url));
 
-  await eventually(() => expect(keysSeenBy(server)).toEqual(times(3, () => expect.any(String))));
+  expect(keysSeenBy(server)).toEqual(times(3, () => expect.toBeOneOf(KEYS)));
   const { yoink, events } = client;
   const shown = [error, events, yoink.stats(), await yoink.explain(server.url)];
   expect(everythingIn(shown).match(/.*secret.*/g)).toBeNull();

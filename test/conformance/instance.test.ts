@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { allOk, eventually, failure, queued, refusal, started, volley } from "../support/checks.js";
+import { allOk, failure, queued, reaches, refusal, started, volley } from "../support/checks.js";
 import { ONE_TOKEN, QUICK_RETRIES, scenario, UNPACED } from "../support/scenario.js";
 import { RESET } from "../support/server.js";
 
@@ -10,7 +10,7 @@ scenario("stats count attempts, robots.txt aside", async ({ serve, polite }) => 
   await client.request(server.url);
   await client.request(server.url);
 
-  await eventually(() => expect(client.yoink.stats().inFlight).toBe(0));
+  await reaches(() => client.yoink.stats().inFlight, 0);
   const counts = { total: 4, success: 2, rateLimited: 1, retried: 2, queued: 0, successRate: 0.5 };
   expect(client.yoink.stats()).toMatchObject(counts);
   expect(client.events.throttle).toMatchObject([{ host: server.host }]);

@@ -1,15 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { gzipSync } from "node:zlib";
 import { expect } from "vitest";
-import {
-  allOk,
-  eventually,
-  expectPaced,
-  queued,
-  refusal,
-  settle,
-  volley,
-} from "../support/checks.js";
+import { allOk, expectPaced, queued, reaches, refusal, settle, volley } from "../support/checks.js";
 import { ONE_TOKEN, scenario, UNPACED } from "../support/scenario.js";
 import { RESET, SILENCE } from "../support/server.js";
 
@@ -180,11 +172,12 @@ scenario("the fetch carries the User-Agent and nothing else of the caller's", as
 
 scenario("the fetch outlives the call that began it, and needs no slot", async (stage) => {
   let release: (answer: { body: string }) => void;
-  const server = await stage.serve({ robots: () => new Promise((resolve) => (release = resolve)) });
+  const file = new Promise<{ body: string }>((resolve) => (release = resolve));
+  const server = await stage.serve({ robots: () => file });
   const client = await stage.frozen({ ...UNPACED, maxConcurrency: 1 });
   const controller = new AbortController();
   const aborted = volley(client, server, 1, { signal: controller.signal });
-  await eventually(() => expect(release).toBeDefined());
+  await reaches(() => server.robotsRequests.length, 1);
   volley(client, server, 2);
   await settle();
 
@@ -234,7 +227,7 @@ scenario("after a 5xx or a reset, requests go on and it is asked for later", asy
     await client.clock.advance(3_600_000);
     await client.request(server.url);
 
-    await eventually(() => expect(server.robotsRequests).toHaveLength(2));
+    await reaches(() => server.robotsRequests.length, 2);
   }
 });
 
@@ -242,7 +235,7 @@ scenario("a file that never comes holds requests for 10 s", async ({ serve, froz
   const server = await serve({ robots: SILENCE });
   const client = await frozen(UNPACED);
   const statuses = volley(client, server, 1);
-  await eventually(() => expect(server.robotsRequests).toHaveLength(1));
+  await reaches(() => server.robotsRequests.length, 1);
 
   await client.clock.advance(9999);
   await settle();

@@ -2,7 +2,7 @@
 import { VirtualClock } from "@yoink/core/testing";
 import { createYoink } from "@yoink/http";
 import { expect, test, vi } from "vitest";
-import { allOk, eventually, expectPaced, queued, volley } from "../support/checks.js";
+import { allOk, expectPaced, queued, reaches, volley } from "../support/checks.js";
 import { drivers } from "../support/clients.js";
 import { ONE_TOKEN, QUICK_RETRIES, stage, UNPACED } from "../support/scenario.js";
 
@@ -102,5 +102,5 @@ test.runIf(has("fetch"))("of two stacked instances, the outer governs", async (c
   expect(inner.stats().total).toBe(0);
 
   await (await fetch(server.url)).text();
-  await eventually(() => expect(inner.stats().total).toBe(1));
+  await reaches(() => inner.stats().total, 1);
 });

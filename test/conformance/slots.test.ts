@@ -1,12 +1,11 @@
 import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { allOk, failure, queued, settle, started, times, volley } from "../support/checks.js";
-import { QUICK_RETRIES, scenario, streaming, UNPACED } from "../support/scenario.js";
+import { allOk, failure, queued, settle, started, volley } from "../support/checks.js";
+import { QUICK_RETRIES, scenario, UNPACED } from "../support/scenario.js";
 import { RESET, SILENCE } from "../support/server.js";
 
 const ONE_SLOT = { ...QUICK_RETRIES, maxConcurrency: 1 };
-const FIVE_MB = Buffer.alloc(5_000_000, "x");
 
 scenario("maxConcurrency is used in full, across hosts", async ({ serve, polite }) => {
   const [first, second] = [await serve({ answer: SILENCE }), await serve({ answer: SILENCE })];
@@ -62,19 +61,6 @@ scenario("a slot lasts while its body is being read", async ({ serve, frozen }) 
   expect((await first).body).toBe("begun, ended");
   expect(await second).toEqual([200]);
 });
-
-scenario(
-  "fifty 5 MB bodies, read only afterwards, do not jam two slots",
-  async ({ serve, polite }) => {
-    const server = await serve({ answer: { body: FIVE_MB } });
-    const client = await polite({ ...UNPACED, maxConcurrency: 2 });
-
-    const responses = await Promise.all(times(50, () => client.open(server.url)));
-
-    for (const response of responses) expect((await response.text()).length).toBe(FIVE_MB.length);
-  },
-  streaming,
-);
 
 scenario("an attempt that will be retried frees its slot at its headers", async (stage) => {
   const endless = { write: (response) => response.writeHead(503).write("never ends") };

@@ -1,9 +1,9 @@
 import { expect } from "vitest";
 import {
   allOk,
-  eventually,
   expectPaced,
   queued,
+  reaches,
   refusal,
   started,
   volley,
@@ -35,7 +35,7 @@ scenario("other hosts go on during a pause", async ({ serve, polite }) => {
   const [paused, other] = [await serve({ answer: throttle("600") }), await serve()];
   const client = await polite(UNPACED);
   volley(client, paused, 1);
-  await eventually(() => expect(client.events.throttle).toHaveLength(1));
+  await reaches(() => client.events.throttle.length, 1);
   volley(client, paused, 2);
   await queued(client, 3);
 
@@ -150,7 +150,7 @@ scenario("one tenant's 429 holds no other, with key by tenant", async ({ serve, 
   const client = await polite({ ...UNPACED, key: ({ headers }) => headers.get("x-tenant") });
   const noisy = { headers: { "x-tenant": "noisy" } };
   started(client.request(server.url, noisy));
-  await eventually(() => expect(client.events.throttle).toHaveLength(1));
+  await reaches(() => client.events.throttle.length, 1);
   started(client.request(server.url, noisy));
   await queued(client, 2);
 

@@ -28,6 +28,16 @@ describe.skipIf(lacksOpenssl()).concurrent("with a private CA (needs openssl)", 
     });
   }
 
+  scenario("the caller's TLS settings hold through a proxy", async (stage) => {
+    await skipUnlessBareCanTrust(stage);
+    const [server, proxy] = [await stage.serve({ protocol: "https" }), await stage.proxy()];
+    const client = await stage.polite({ proxies: [proxy.url] }, certificates());
+
+    expect((await client.request(server.url)).status).toBe(200);
+
+    expect([...server.robotsRequests, ...server.requests].map(proxy.carried)).toEqual([true, true]);
+  });
+
   scenario("an untrusted server fails as in the bare client, once", async (stage) => {
     const server = await stage.serve({ protocol: "https" });
     const client = await stage.polite(QUICK_RETRIES);

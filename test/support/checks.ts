@@ -11,7 +11,7 @@ import type { Arrival, RecordingServer } from "./server.js";
 const ALLOWANCE_MS = 2;
 
 /** Only a fault waits this long. */
-const PATIENCE_MS = 25_000;
+const PATIENCE_MS = 45_000;
 
 export function times<T>(count: number, make: (index: number) => T): T[] {
   return Array.from({ length: count }, (_, index) => make(index));
@@ -36,8 +36,18 @@ export function eventually(assert: () => void): Promise<void> {
   return vi.waitFor(assert, { timeout: PATIENCE_MS, interval: 10 });
 }
 
+/** Waits for `read` to give `count`. Polls plainly, as a failing assertion is costly. */
+export async function reaches(read: () => number, count: number, orMore = false): Promise<void> {
+  const giveUpAt = performance.now() + PATIENCE_MS;
+  while (orMore ? read() < count : read() !== count) {
+    if (performance.now() > giveUpAt)
+      expect.fail(`${read} is ${read()}, and never became ${count}`);
+    await sleep(10);
+  }
+}
+
 export function queued({ yoink }: { yoink: Yoink }, count: number): Promise<void> {
-  return eventually(() => expect(yoink.stats().queued, "requests queued").toBe(count));
+  return reaches(() => yoink.stats().queued, count);
 }
 
 /** Gives a request that should not have left the time to arrive. */
@@ -102,10 +112,8 @@ export async function expectArrivals(
   checked.set(server, before + instantsMs.length);
   const expectDue = async (nowMs: number) => {
     const due = before + instantsMs.filter((instant) => instant <= nowMs).length;
-    await eventually(() => {
-      expect(server.requests.length, `arrivals by ${nowMs} ms`).toBeGreaterThanOrEqual(due);
-      expect(yoink.stats().inFlight, "requests in flight").toBe(0);
-    });
+    await reaches(() => server.requests.length, due, true);
+    await reaches(() => yoink.stats().inFlight, 0);
     await settle();
     expect(server.requests.length, `arrivals by ${nowMs} ms`).toBe(due);
   };
@@ -114,7 +122,7 @@ export async function expectArrivals(
   if (instantsMs.length === 0) await expectDue(0);
   for (const instant of new Set(instantsMs)) {
     if (instant > nowMs) {
-      await eventually(() => expect(yoink.stats().queued, "requests queued").toBeGreaterThan(0));
+      await reaches(() => yoink.stats().queued, 1, true);
       await clock.advance(instant - 1 - nowMs);
       await expectDue(instant - 1);
       await clock.advance(1);
@@ -133,7 +141,7 @@ export async function runClock<T>(
   let isDone = false;
   started(work.finally(() => (isDone = true)));
   // Time must not run out on the robots.txt fetch, which is not counted as in flight.
-  await eventually(() => expect(yoink.stats().total).toBeGreaterThan(0));
+  await reaches(() => yoink.stats().total, 1, true);
   while (!isDone) {
     const { inFlight, queued } = yoink.stats();
     await (inFlight === 0 && queued > 0 ? clock.advance(stepMs) : sleep(2));

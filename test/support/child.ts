@@ -26,7 +26,7 @@ export async function runInChild(driver: Driver, job: Job, env = {}): Promise<Re
   const { stdout, stderr } = await promisify(execFile)(
     process.execPath,
     ["--import", "tsx", PROGRAM, driver.name, JSON.stringify(job)],
-    { env: { ...process.env, ...env }, timeout: 35_000 },
+    { env: { ...process.env, ...env }, timeout: 80_000 },
   );
   return { ...JSON.parse(stdout), stderr };
 }

@@ -1,6 +1,5 @@
 import https from "node:https";
 import { Readable } from "node:stream";
-import { text } from "node:stream/consumers";
 import type { Yoink, YoinkOptions } from "@yoink/http";
 
 export interface Call {
@@ -53,6 +52,12 @@ export interface Driver {
 type Plug = { source: YoinkOptions | Yoink | undefined } | undefined;
 type Built = Pick<Client, "open"> & Partial<PoliteClient>;
 type Build = (plug: Plug, setup: Setup) => Promise<Built>;
+
+async function text(stream: AsyncIterable<Uint8Array>): Promise<string> {
+  const chunks = [];
+  for await (const chunk of stream) chunks.push(chunk);
+  return Buffer.concat(chunks).toString();
+}
 
 async function trusting(ca: string | undefined) {
   return ca ? new (await import("undici")).Agent({ connect: { ca } }) : undefined;

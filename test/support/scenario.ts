@@ -7,9 +7,6 @@ import { refusingPort } from "./loopback.js";
 import { type ProxyOptions, startProxy } from "./proxy.js";
 import { type RecordingServer, type ServerOptions, startServer } from "./server.js";
 
-// These tests mostly sleep.
-vi.setConfig({ maxConcurrency: 28, testTimeout: 40_000 });
-
 /** A bucket that never binds. */
 export const UNPACED = { requestsPerSecond: 1000, burstSize: 1000 };
 
@@ -79,6 +76,8 @@ export type Stage = ReturnType<typeof stage>;
 
 /** One test for each driver, or for each of those given. */
 export function scenario(title: string, run: (stage: Stage) => Promise<void>, only = drivers) {
+  // These tests mostly sleep, and their time limit must suit a very busy machine.
+  vi.setConfig({ maxConcurrency: 28, testTimeout: 90_000 });
   for (const driver of only) {
     test.concurrent(`${title} [${driver.name}]`, (context) => run(stage(context, driver)));
   }

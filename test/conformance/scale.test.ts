@@ -1,0 +1,52 @@
+// These keep the event loop busy, and would starve the tests of another file.
+import { getEventListeners } from "node:events";
+import { expect, test } from "vitest";
+import { queued, settle, times } from "../support/checks.js";
+import { drivers, onePerAdapter } from "../support/clients.js";
+import { ONE_TOKEN, scenario, stage, streaming, UNPACED } from "../support/scenario.js";
+
+const FIVE_MB = Buffer.alloc(5_000_000, "x");
+
+scenario(
+  "fifty 5 MB bodies, read only afterwards, do not jam two slots",
+  async ({ serve, polite }) => {
+    const server = await serve({ answer: { body: FIVE_MB } });
+    const client = await polite({ ...UNPACED, maxConcurrency: 2 });
+
+    const responses = await Promise.all(times(50, () => client.open(server.url)));
+
+    for (const response of responses) expect((await response.text()).length).toBe(FIVE_MB.length);
+  },
+  streaming,
+);
+
+// Node's fetch listens once per call itself, and never shows the signal to a dispatcher.
+for (const driver of drivers.filter(({ name }) => name !== "fetch over undici")) {
+  // Once per adapter is enough at full size. 2,000 passes the 1,500 listeners that fetch allows.
+  const count = onePerAdapter.includes(driver) ? 10_000 : 2000;
+  const title = `${count} calls on one signal leave no listener and no warning [${driver.name}]`;
+
+  test(title, async (context) => {
+    const { serve, kept } = stage(context, driver);
+    const server = await serve();
+    const client = await driver.polite(ONE_TOKEN);
+    await client.request(server.url);
+    const controller = new AbortController();
+    const { signal } = controller;
+    const warnings: string[] = [];
+    const onWarning = (warning: Error) => warnings.push(warning.name);
+    process.on("warning", onWarning);
+    kept({ close: () => process.off("warning", onWarning) });
+
+    const calls = Promise.allSettled(times(count, () => client.request(server.url, { signal })));
+    await settle();
+    await queued(client, count);
+    controller.abort();
+
+    expect((await calls).filter(({ status }) => status === "fulfilled")).toEqual([]);
+    await settle();
+    expect(getEventListeners(signal, "abort").length).toBe(0);
+    expect(warnings).not.toContain("MaxListenersExceededWarning");
+    expect(server.requests).toHaveLength(1);
+  });
+}
