@@ -20,6 +20,8 @@ export class Permit {
   /** The meters that were charged. */
   readonly limits: readonly Limit[];
   readonly releasedAt: number;
+  /** Its place among its scope's releases, from 1. */
+  readonly serial: number;
   readonly plannedAtWall: number;
   /** The store's own time at the grant. */
   readonly storeTime: number;
@@ -44,6 +46,7 @@ export class Permit {
     this.attempt = attempt;
     this.limits = plan.claim[granted.choice] as readonly Limit[];
     this.releasedAt = now;
+    this.serial = attempt.scope.released + 1;
     this.plannedAtWall = plan.wallNow;
     this.storeTime = granted.at;
     this.pausesBefore = attempt.scope.pauses;
@@ -86,7 +89,10 @@ export class Permit {
     }
     const mustBeStored = effects.some(({ kind }) => kind === "extend");
     this.#releaseLeases(effects, "answer");
-    if (wasCold || !outcome.isSuccess) engine.scheduler.retryLane(lane);
+    // A new note may shorten the wait that the lane was given.
+    const isWaitStale =
+      wasCold || !outcome.isSuccess || effects.some(({ kind }) => kind === "note");
+    if (isWaitStale) engine.scheduler.retryLane(lane);
     const written = engine.apply(effects, this.attempt);
     if (mustBeStored && written) this.stored = written;
 

@@ -2,6 +2,7 @@ import type { Reason } from "../errors.js";
 import type { Credential } from "../options/pools.js";
 import type { Rulebook } from "../options/rulebook.js";
 import type { Settings } from "../options/settings.js";
+import { Pace } from "../policies/adaptive-pace.js";
 
 // What this instance has seen lately. Anything that must not be forgotten is in the store.
 
@@ -63,6 +64,7 @@ export class Scope {
   lastAcceptedAt = -Infinity;
   pauses = 0;
   backoffStep = 0;
+  readonly pace = new Pace();
 
   constructor(key: string) {
     this.key = key;

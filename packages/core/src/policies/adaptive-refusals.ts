@@ -1,0 +1,87 @@
+/** This many accepted in a row end an episode: a later refusal is a new matter. */
+const CALM_REQUESTS = 12;
+const BLACKOUT_REFUSALS = 3;
+
+/** A request that has been answered. */
+export interface Sent {
+  /** Its place in the order of release, from 1. Answers may come in any other. */
+  readonly serial: number;
+  readonly releasedAt: number;
+}
+
+/** Requests from one refusal to a later one. Those not known to be refused count as accepted. */
+class Span {
+  accepted = 0;
+  lengthMs = 0;
+
+  /** The server had no room at either end, so in between it made room for under `accepted + 1`. */
+  get maxRate(): number {
+    return (1_000 * (this.accepted + 1)) / this.lengthMs;
+  }
+}
+
+/** What a key's refusals say of the server's limit. Rates here are in requests a second. */
+export class Refusals {
+  last: Sent = { serial: 0, releasedAt: -Infinity };
+  #recentSerials: number[] = [];
+  #episode = new Span();
+  #streak = new Span();
+  #streakLength = 0;
+  /** How the episode began: when, at what rate, and after how many accepted requests. */
+  #onset: { at: number; rate: number; runUp: number } | undefined = undefined;
+
+  /** The share of requests refused, over the last three refusals. */
+  get share(): number {
+    const [, , third = -Infinity] = this.#recentSerials;
+    return 3 / (Math.max(2, this.last.serial - third) + 1);
+  }
+
+  /** The limit is below this. */
+  get maxRate(): number {
+    return Math.min(this.#episode.maxRate, this.#streak.maxRate);
+  }
+
+  /** `rate` is what it was sent at. After a rest the server had room to spare, so spans restart. */
+  add(sent: Sent, rate: number, isAfterRest: boolean): void {
+    this.#recentSerials = [sent.serial, ...this.#recentSerials.slice(0, 2)];
+    const accepted = sent.serial - this.last.serial - 1;
+    if (accepted < 0) {
+      this.#episode.accepted = Math.max(0, this.#episode.accepted - 1);
+      return;
+    }
+    // Time in which we had nothing to send, or other workers took their turns, proves nothing.
+    const lengthMs = Math.min(
+      sent.releasedAt - this.last.releasedAt,
+      (1_000 * (accepted + 1)) / rate,
+    );
+    const isNewEpisode = this.#onset === undefined || accepted >= CALM_REQUESTS;
+    if (isNewEpisode) this.#onset = { at: sent.releasedAt, rate, runUp: accepted };
+    if (isNewEpisode || isAfterRest) {
+      this.#episode = new Span();
+    } else {
+      this.#episode.accepted += accepted;
+      this.#episode.lengthMs += lengthMs;
+    }
+    if (isNewEpisode || isAfterRest || accepted > 0) this.#streak = new Span();
+    else this.#streak.lengthMs += lengthMs;
+    this.#streakLength = isNewEpisode || accepted > 0 ? 1 : this.#streakLength + 1;
+    this.last = sent;
+  }
+
+  /**
+   * A server that counts in windows refuses everything until the next one, which looks like a
+   * limit near zero. If `accepted` ends such a blackout, this gives the rate over the whole cycle.
+   */
+  rateAcrossBlackout(accepted: Sent): number | undefined {
+    const onset = this.#onset;
+    if (!onset || this.#streakLength < BLACKOUT_REFUSALS || accepted.serial < this.last.serial)
+      return undefined;
+    this.#onset = undefined;
+    const count = onset.runUp + this.#episode.accepted;
+    // It refused from the start, so its rate has yet to be tried.
+    if (count === 0) return onset.rate;
+    const reopenedAt = (this.last.releasedAt + accepted.releasedAt) / 2;
+    const cycleMs = (1_000 * onset.runUp) / onset.rate + reopenedAt - onset.at;
+    return Math.min(onset.rate, (1_000 * count) / cycleMs);
+  }
+}

@@ -1,0 +1,114 @@
+import { hash } from "node:crypto";
+import { VirtualClock } from "@yoink/core/testing";
+import { createFetch } from "@yoink/fetch";
+import type { YoinkOptions } from "@yoink/http";
+import type { Limiter } from "./model-servers.js";
+
+export const SITE = "https://api.test";
+
+/** Numbers from 0 to 1, the same for the same seed. */
+export function seededRandom(seed: number): () => number {
+  let draws = 0;
+  return () => hash("sha1", `${seed} ${draws++}`, "buffer").readUInt32BE() / 2 ** 32;
+}
+
+export interface Network {
+  seed?: number;
+  /** There and back. */
+  latencyMs?: number;
+  /** Up to this much more, each way. */
+  jitterMs?: number;
+  /** Timers are rounded up to whole milliseconds, and then up to this much late. */
+  latenessMs?: number;
+  wallNow?: number;
+}
+
+/** The whole fetch stack against a model server, on the virtual clock. */
+export class Simulation {
+  readonly clock: VirtualClock;
+  readonly arrivals: { at: number; status: number; path: string }[] = [];
+  readonly #server: Limiter;
+  readonly #network: Network;
+  readonly #random: () => number;
+
+  constructor(server: Limiter, network: Network = {}) {
+    this.clock = new VirtualClock({ wallNow: network.wallNow });
+    this.#server = server;
+    this.#network = network;
+    this.#random = seededRandom(network.seed ?? 0);
+  }
+
+  get refused(): number {
+    return this.arrivals.filter(({ status }) => status === 429).length;
+  }
+
+  /** Requests a second that were accepted from `from` until `to`. */
+  acceptedRate(from: number, to: number): number {
+    const within = this.arrivals.filter(({ at, status }) => status < 400 && at >= from && at < to);
+    return (1000 * within.length) / (to - from);
+  }
+
+  client(options: YoinkOptions) {
+    const { clock } = this;
+    const { latenessMs } = this.#network;
+    const late = (ms: number) =>
+      latenessMs === undefined ? ms : Math.ceil(ms) + latenessMs * this.#random();
+    const ownClock = {
+      now: () => clock.now(),
+      wallNow: () => clock.wallNow(),
+      setTimer: (callback, ms, background) => clock.setTimer(callback, late(ms), background),
+    };
+    const fetch = createFetch({ respectRobots: false, ...options, clock: ownClock }, this.#send);
+    fetch.yoink.on("warning", () => {});
+    return fetch;
+  }
+
+  /** Makes `count` calls from `callers` loops. `lost` counts those that did not end in a 200. */
+  async run(fetch: typeof globalThis.fetch, count: number, callers = count) {
+    const startedAt = this.clock.now();
+    let next = 0;
+    let lost = 0;
+    const caller = async () => {
+      while (next < count) if ((await fetch(`${SITE}/${next++}`)).status !== 200) lost++;
+    };
+    const endedAt = await this.finish(
+      Promise.all(Array.from({ length: callers }, caller)).then(() => this.clock.now()),
+    );
+    const refusedShare = this.refused / this.arrivals.length;
+    const elapsedMs = endedAt - startedAt;
+    return { lost, refusedShare, elapsedMs, rate: (1000 * (count - lost)) / elapsedMs };
+  }
+
+  /** Runs the clock until `work` ends. Backoff jitter is seeded meanwhile. */
+  async finish<Result>(work: Promise<Result>): Promise<Result> {
+    const { random } = Math;
+    let isDone = false;
+    const done = () => (isDone = true);
+    work.then(done, done);
+    Math.random = this.#random;
+    try {
+      for (let stepMs = 10; !isDone; stepMs *= 1.1) {
+        if (stepMs > 1e10) throw new Error("The work never ended.");
+        await this.clock.advance(stepMs);
+      }
+    } finally {
+      Math.random = random;
+    }
+    return work;
+  }
+
+  sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.clock.setTimer(resolve, ms));
+  }
+
+  readonly #send = async (url): Promise<Response> => {
+    const { latencyMs = 0, jitterMs = 0 } = this.#network;
+    const oneWayMs = () => latencyMs / 2 + jitterMs * this.#random();
+    await this.sleep(oneWayMs());
+    const at = this.clock.now();
+    const { status, headers, workMs = 0 } = this.#server(at);
+    this.arrivals.push({ at, status, path: new URL(url).pathname });
+    await this.sleep(workMs + oneWayMs());
+    return new Response(null, { status, headers: headers as Record<string, string> });
+  };
+}
