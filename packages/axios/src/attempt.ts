@@ -6,7 +6,13 @@ import type {
   SendExtras,
   StoredResponse,
 } from "@yoink/http/internal";
-import { type AxiosAdapter, AxiosError, AxiosHeaders, type AxiosResponse } from "axios";
+import {
+  type AxiosAdapter,
+  AxiosError,
+  AxiosHeaders,
+  type AxiosResponse,
+  isAxiosError,
+} from "axios";
 import type { Body } from "./bodies/body.js";
 import { SettledBody } from "./bodies/settled.js";
 import { StoredBody } from "./bodies/stored.js";
@@ -159,7 +165,12 @@ export class Attempt implements Reply<Attempt> {
     this.running = false;
     this.#data = response?.data;
     this.#disguise(result);
-    if (response !== result) this.#disguise(response);
+    if (response !== result) {
+      this.#disguise(response);
+      // Older fetch adapters wrap their own errors once more.
+      const cause = (result as Error | undefined)?.cause;
+      if (isAxiosError(cause)) this.#disguise(cause);
+    }
 
     if (this.#body) {
       this.#body.settled?.(this.#data);
@@ -217,7 +228,9 @@ export class Attempt implements Reply<Attempt> {
 
   #errorFor({ reason }: AbortSignal): AxiosError {
     const code = typeof reason?.code === "string" ? reason.code : AxiosError.ETIMEDOUT;
-    return AxiosError.from(reason, code, this.#config);
+    // Not `AxiosError.from`, which in older axios throws on a DOMException.
+    const error = new AxiosError(reason?.message, code, this.#config);
+    return Object.assign(error, { name: reason?.name ?? error.name, cause: reason });
   }
 }
 
