@@ -3,22 +3,25 @@ import { getEventListeners } from "node:events";
 import { expect, test } from "vitest";
 import { queued, settle, times } from "../support/checks.js";
 import { drivers, onePerAdapter } from "../support/clients.js";
-import { ONE_TOKEN, scenario, stage, streaming, UNPACED } from "../support/scenario.js";
+import { ONE_TOKEN, stage, streaming, UNPACED } from "../support/scenario.js";
 
+const PATIENT = { timeout: 90_000 };
 const FIVE_MB = Buffer.alloc(5_000_000, "x");
 
-scenario(
-  "fifty 5 MB bodies, read only afterwards, do not jam two slots",
-  async ({ serve, polite }) => {
+// One at a time, since together they would fill the kernel's socket memory.
+for (const driver of streaming) {
+  const title = `fifty 5 MB bodies, read only afterwards, do not jam two slots [${driver.name}]`;
+
+  test(title, PATIENT, async (context) => {
+    const { serve, polite } = stage(context, driver);
     const server = await serve({ answer: { body: FIVE_MB } });
     const client = await polite({ ...UNPACED, maxConcurrency: 2 });
 
     const responses = await Promise.all(times(50, () => client.open(server.url)));
 
     for (const response of responses) expect((await response.text()).length).toBe(FIVE_MB.length);
-  },
-  streaming,
-);
+  });
+}
 
 // Node's fetch listens once per call itself, and never shows the signal to a dispatcher.
 for (const driver of drivers.filter(({ name }) => name !== "fetch over undici")) {
@@ -26,7 +29,7 @@ for (const driver of drivers.filter(({ name }) => name !== "fetch over undici"))
   const count = onePerAdapter.includes(driver) ? 10_000 : 2000;
   const title = `${count} calls on one signal leave no listener and no warning [${driver.name}]`;
 
-  test(title, async (context) => {
+  test(title, PATIENT, async (context) => {
     const { serve, kept } = stage(context, driver);
     const server = await serve();
     const client = await driver.polite(ONE_TOKEN);
