@@ -4,9 +4,9 @@ type Listener = (value?: unknown) => void;
 
 /** The listeners through which got learns how a request went. */
 interface GotListeners {
-  response?: Listener;
-  error?: Listener;
-  close?: Listener;
+  response: Listener | undefined;
+  error: Listener | undefined;
+  close: Listener | undefined;
 }
 
 export interface AttemptEvents {
@@ -26,9 +26,8 @@ export interface AttemptEvents {
  * got until `handOver`. An attempt that is never handed over is one that got never saw end.
  */
 export class Attempt {
-  readonly request: ClientRequest;
   readonly #events: AttemptEvents;
-  #got: GotListeners = {};
+  readonly #got: GotListeners = { response: undefined, error: undefined, close: undefined };
   #isAnswered = false;
   #isHandedOver = false;
   #isClosed = false;
@@ -38,7 +37,6 @@ export class Attempt {
 
   /** With got's `cache` option, got listens for the response that its cache passes on. */
   constructor(request: ClientRequest, useCache: boolean, events: AttemptEvents) {
-    this.request = request;
     this.#events = events;
     const onUpgrade = (response: IncomingMessage): void => {
       if (this.#answer()) events.onUpgrade(response);
@@ -49,7 +47,7 @@ export class Attempt {
       .on("connect", onUpgrade)
       .on("error", (error) => this.#onError(error))
       .on("close", () => this.#onClose());
-    this.#holdBackListeners(useCache);
+    this.#holdBackListeners(request, useCache);
   }
 
   /** got's own response listener, once got has taken the request. */
@@ -89,18 +87,21 @@ export class Attempt {
 
   // got adds, in this order: the listeners of its timings and timeouts, which stay; its own three,
   // starting with the response's; and those for events it passes on, ending with "upgrade".
-  #holdBackListeners(useCache: boolean): void {
-    const { request } = this;
+  #holdBackListeners(request: ClientRequest, useCache: boolean): void {
     const responseEvent = useCache ? "cacheableResponse" : "response";
+    const got = this.#got;
     let isTaking = false;
     const onNewListener = (event: string | symbol, listener: Listener): void => {
       if (!isTaking) this.#events.onTaking();
       isTaking = true;
-      if (event === responseEvent) this.#got = { response: listener };
-      else if (event === "error" || event === "close") this.#got[event] = listener;
+      if (event === responseEvent) got.response = listener;
+      else if (event === "error") got.error = listener;
+      else if (event === "close") got.close = listener;
       else if (event === "upgrade") {
         request.off("newListener", onNewListener);
-        for (const [name, held] of Object.entries(this.#got)) request.off(name, held);
+        if (got.response && !useCache) request.off("response", got.response);
+        if (got.error) request.off("error", got.error);
+        if (got.close) request.off("close", got.close);
         this.#events.onTaken();
       }
     };

@@ -83,7 +83,8 @@ export class GotCall implements AbortLike {
 
   /** got turns a FormData into a one-shot stream before any hook sees it. */
   noteForm({ body, hooks }: Options): void {
-    if (!(body instanceof FormData)) return;
+    // The first use of this global loads all of fetch.
+    if (typeof body !== "object" || !(body instanceof FormData)) return;
     const note = markAsOurs<BeforeRequestHook>((options) => {
       this.form ??= { fields: body, stream: options.body };
     });

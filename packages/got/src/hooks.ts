@@ -22,7 +22,8 @@ export interface YoinkHooks {
 }
 
 // got makes new options for each redirect, and each set leads back to the same call.
-const calls = new WeakMap<Options, GotCall>();
+const CALL = Symbol("call");
+type Linked = Options & { [CALL]?: GotCall };
 
 /**
  * Makes a got instance polite: `got.extend(yoinkHooks())`.
@@ -73,19 +74,15 @@ export function yoinkHooks(source?: YoinkOptions | Yoink): YoinkHooks {
   return Object.defineProperty(extension, "yoink", { value: governor.yoink }) as YoinkHooks;
 }
 
-function callOf(options: Options): GotCall {
-  let call = calls.get(options);
-  if (!call) {
-    call = new GotCall();
-    calls.set(options, call);
-  }
-  return call;
+function callOf(options: Linked): GotCall {
+  options[CALL] ??= new GotCall();
+  return options[CALL];
 }
 
 const carryCall = markAsOurs<BeforeRedirectHook>((nextOptions, { request }) => {
   const call = callOf(request.options);
   call.adopt(request);
-  calls.set(nextOptions as Options, call);
+  (nextOptions as Linked)[CALL] = call;
 });
 
 /**

@@ -23,7 +23,7 @@ import {
 import { isRequest, type Opened, open, release, type Target } from "./native.js";
 import { sendOwn, wouldFollow } from "./own-request.js";
 import { NativeReply, storedReply } from "./reply.js";
-import { bytesToResend, canResend } from "./upload.js";
+import { bytesToResend, canResend, takesPipedBody, watchWrites } from "./upload.js";
 
 const GOT_USER_AGENT = "got (https://github.com/sindresorhus/got)";
 
@@ -46,8 +46,8 @@ export class GotHop implements Hop<IncomingMessage> {
   #attempt: Attempt | undefined;
   #failure: unknown;
   #cookie: Promise<string | undefined> | undefined;
-  /** Whether the caller may write a body to the stream, or has done so. */
-  #piping: "impossible" | "possible" | "done" = "impossible";
+  /** Set where the caller may write a body to got's stream. */
+  #endedEmpty: (() => boolean) | undefined;
   readonly #timeoutMs: number | undefined;
   readonly #queuedAt: number;
 
@@ -84,8 +84,7 @@ export class GotHop implements Hop<IncomingMessage> {
   get replayable(): boolean {
     if (this.#options.retry.limit === 0) return false;
     if (!this.#attempt) return true;
-    if (this.#piping === "impossible") return canResend(this.#options.body, this.signal.form);
-    return this.#piping === "possible" && this.#attempt.request.writableEnded;
+    return this.#endedEmpty?.() ?? canResend(this.#options.body, this.signal.form);
   }
 
   /** The URL alone does not say what a GET with a body asks for. */
@@ -154,7 +153,7 @@ export class GotHop implements Hop<IncomingMessage> {
   #follow(request: ClientRequest, waitedMs: number): Promise<NativeReply> {
     return new Promise((resolve, reject) => {
       const isFirst = !this.#attempt;
-      if (isFirst) this.#notePiping(request);
+      if (isFirst && takesPipedBody(this.#options)) this.#endedEmpty = watchWrites(request);
       this.#attempt = new Attempt(request, this.#toCache !== undefined, {
         onTaking: () => this.#restoreTimeout(),
         onTaken: () => {
@@ -179,18 +178,6 @@ export class GotHop implements Hop<IncomingMessage> {
         },
       });
     });
-  }
-
-  #notePiping(request: ClientRequest): void {
-    const { isStream, body, allowGetBody } = this.#options;
-    const takesBody = this.method === "GET" ? allowGetBody : this.method !== "HEAD";
-    if (!isStream || body !== undefined || !takesBody) return;
-    this.#piping = "possible";
-    const { write } = request;
-    request.write = (...chunk: unknown[]) => {
-      this.#piping = "done";
-      return Reflect.apply(write, request, chunk);
-    };
   }
 
   #discard(request: ClientRequest, response: IncomingMessage): void {

@@ -1,3 +1,6 @@
+import type { ClientRequest } from "node:http";
+import type { Options } from "got";
+
 /** A FormData, and the stream that got made of it. */
 export interface EncodedForm {
   readonly fields: FormData;
@@ -10,6 +13,22 @@ const MAX_FORM_BYTES = 32 * 1024 * 1024;
 export function canResend(body: unknown, form: EncodedForm | undefined): boolean {
   if (body === undefined || typeof body === "string" || ArrayBuffer.isView(body)) return true;
   return form?.stream === body && sizeOf(form.fields) <= MAX_FORM_BYTES;
+}
+
+/** Whether got leaves it to the caller to write a body to its stream, or to end it with none. */
+export function takesPipedBody({ isStream, body, method, allowGetBody }: Options): boolean {
+  return isStream && body === undefined && (method === "GET" ? allowGetBody : method !== "HEAD");
+}
+
+/** Returns a check that `request` has been ended with nothing written to it. */
+export function watchWrites(request: ClientRequest): () => boolean {
+  let isWritten = false;
+  const { write } = request;
+  request.write = (...chunk: unknown[]) => {
+    isWritten = true;
+    return Reflect.apply(write, request, chunk);
+  };
+  return () => request.writableEnded && !isWritten;
 }
 
 /** The bytes of a body that passed `canResend`. */
