@@ -1,8 +1,9 @@
 import { hash } from "node:crypto";
+import { defineStore, MemoryBackend } from "@yoink/core/internal";
 import { VirtualClock } from "@yoink/core/testing";
 import { createFetch } from "@yoink/fetch";
 import type { YoinkOptions } from "@yoink/http";
-import type { Limiter } from "./model-servers.js";
+import type { Limiter, Verdict } from "./model-servers.js";
 
 export const SITE = "https://api.test";
 
@@ -11,6 +12,43 @@ export function seededRandom(seed: number): () => number {
   let draws = 0;
   return () => hash("sha1", `${seed} ${draws++}`, "buffer").readUInt32BE() / 2 ** 32;
 }
+
+/** A store that several clients of one simulation share, as workers do. `writes` counts notes. */
+export function sharedStore(clock: VirtualClock) {
+  const memory = new MemoryBackend(clock);
+  const counts = { writes: 0 };
+  const store = defineStore(() => ({
+    isShared: true,
+    leaseMs: 10_000,
+    take: async (claims, peek) => memory.take(claims, peek),
+    async apply(effects) {
+      counts.writes += effects.filter(({ kind }) => kind === "note").length;
+      memory.apply(effects);
+    },
+    flush() {},
+  }));
+  return { store, counts };
+}
+
+/** The payloads of an event, as they come. */
+export function heard({ yoink }, name: string) {
+  const payloads = [];
+  yoink.on(name, (payload) => payloads.push(payload));
+  return payloads;
+}
+
+/** Answers in turn, and then always with the last. An `Error` is a network failure. */
+export function script(...answers: (number | Verdict | Error)[]): Limiter {
+  let index = 0;
+  return () => {
+    const answer = answers[Math.min(index++, answers.length - 1)];
+    if (answer instanceof Error) throw answer;
+    return typeof answer === "number" ? { status: answer } : answer;
+  };
+}
+
+export const connectionReset = (): Error =>
+  new TypeError("fetch failed", { cause: Object.assign(new Error(), { code: "ECONNRESET" }) });
 
 export interface Network {
   seed?: number;
@@ -36,6 +74,10 @@ export class Simulation {
     this.#server = server;
     this.#network = network;
     this.#random = seededRandom(network.seed ?? 0);
+  }
+
+  get instants(): number[] {
+    return this.arrivals.map(({ at }) => at);
   }
 
   get refused(): number {
@@ -101,7 +143,13 @@ export class Simulation {
     return new Promise((resolve) => this.clock.setTimer(resolve, ms));
   }
 
-  readonly #send = async (url): Promise<Response> => {
+  readonly #send = (url, { signal }: RequestInit): Promise<Response> =>
+    new Promise((resolve, reject) => {
+      signal?.addEventListener("abort", () => reject(signal.reason));
+      this.#exchange(url).then(resolve, reject);
+    });
+
+  async #exchange(url: string): Promise<Response> {
     const { latencyMs = 0, jitterMs = 0 } = this.#network;
     const oneWayMs = () => latencyMs / 2 + jitterMs * this.#random();
     await this.sleep(oneWayMs());
@@ -110,5 +158,5 @@ export class Simulation {
     this.arrivals.push({ at, status, path: new URL(url).pathname });
     await this.sleep(workMs + oneWayMs());
     return new Response(null, { status, headers: headers as Record<string, string> });
-  };
+  }
 }

@@ -3,9 +3,12 @@ const ANSWERS_AVERAGED = 5;
 const RISING = 1.5;
 const SLOW = 2;
 const NOISE_MS = 30;
+const RECOVERING = 0.98;
 /** With a request in flight for no more than this share of the time, the load is not ours. */
 const LIGHT_LOAD = 0.5;
 const HABITUATION = 0.1;
+/** The share of the rate that one step down keeps: the slower the answers, the less. */
+const STEP = { min: 0.5, max: 0.8 };
 
 /** Compares a host's response times with the best that it has shown. */
 export class LatencyWatch {
@@ -18,8 +21,8 @@ export class LatencyWatch {
     return (1_000 * LIGHT_LOAD) / this.#meanMs;
   }
 
-  /** `rate` is the requests a second now allowed. */
-  note(latencyMs: number, isSuccess: boolean, rate: number): "usual" | "rising" | "slow" {
+  /** Returns the share of `rate`, in requests a second, to keep. Undefined if all is well. */
+  note(latencyMs: number, isSuccess: boolean, rate: number): number | undefined {
     // Error pages are quick because they do no work, so they can only raise the mean.
     if (isSuccess || (this.#answers > 0 && latencyMs > this.#meanMs)) {
       this.#answers = Math.min(this.#answers + 1, ANSWERS_AVERAGED);
@@ -31,7 +34,10 @@ export class LatencyWatch {
       this.#usualMs += HABITUATION * (this.#meanMs - this.#usualMs);
 
     const ratio = (this.#meanMs - NOISE_MS) / this.#usualMs;
-    if (ratio > SLOW) return "slow";
-    return ratio > RISING ? "rising" : "usual";
+    if (!(ratio > RISING)) return undefined;
+    // Once times are falling, the host is working off its backlog and needs no further help.
+    const isRecovering = latencyMs < RECOVERING * this.#meanMs;
+    if (ratio <= SLOW || isRecovering) return 1;
+    return Math.min(STEP.max, Math.max(STEP.min, SLOW / ratio));
   }
 }

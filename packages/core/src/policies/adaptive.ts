@@ -24,7 +24,6 @@ const NOTICEABLE_RISE = 1.02;
 const LAST_ATTEMPT = { gaps: 3, maxExtraMs: 5_000, maxYieldMs: 90_000 };
 /** In the last seconds of a long queue, a retry's backoff would be added to the whole job's time. */
 const HOME_STRETCH = { longQueueMs: 5_000, lengthMs: 3_000, share: 0.94 };
-const LATENCY_CUT = 0.8;
 
 /** What this instance knows of a key that has been throttled, or whose latency is watched. */
 class Learner {
@@ -106,9 +105,10 @@ function learn(learner: Learner, permit: Permit, answer: Answer, outcome: Outcom
   }
   let isHealthy = true;
   if (settings.adaptive.latency) {
-    const trend = latency.note(permit.latencyMs, outcome.isSuccess, rate);
-    if (trend === "slow") controller.slowDown(answer, LATENCY_CUT, latency.lightRate * answer.cost);
-    isHealthy = trend === "usual" && outcome.isSuccess;
+    const share = latency.note(permit.latencyMs, outcome.isSuccess, rate);
+    if (share !== undefined && share < 1)
+      controller.slowDown(answer, share, latency.lightRate * answer.cost);
+    isHealthy = share === undefined && outcome.isSuccess;
   }
   if (!outcome.isAccepted) return;
   learner.refusedUntil = undefined;

@@ -1,6 +1,6 @@
 import type { Attempt } from "../engine/attempt.js";
 import type { Scope } from "../engine/state.js";
-import type { Effect } from "../store/meters.js";
+import type { Address, Effect } from "../store/meters.js";
 import {
   allow,
   type BuiltInPolicy,
@@ -19,6 +19,8 @@ interface Circuit {
   isTripped: boolean;
 }
 
+const isProbeLease = ({ space }: Address): boolean => space === "probe";
+
 function openError(attempt: Attempt, waitMs: number | undefined): unknown {
   const message = `The circuit for ${attempt.host.name} is open after repeated failures.`;
   return attempt.error("YOINK_CIRCUIT_OPEN", message, "circuit", waitMs);
@@ -33,7 +35,8 @@ export function breaker(context: PolicyContext): BuiltInPolicy {
   function announce({ scope, host }: Attempt, state: Facts["circuit"], openUntil = 0): void {
     if ((seen.get(scope)?.state ?? "closed") !== state)
       context.events.emit("circuit", { host: host.name, state });
-    seen.set(scope, { state, openUntil });
+    if (state === "closed") seen.delete(scope);
+    else seen.set(scope, { state, openUntil });
   }
 
   return {
@@ -52,14 +55,15 @@ export function breaker(context: PolicyContext): BuiltInPolicy {
     },
 
     onRelease({ attempt, limits }) {
-      if (limits.some(({ space }) => space === "probe")) announce(attempt, "half-open");
+      // Another worker's probe may have closed it.
+      announce(attempt, limits.some(isProbeLease) ? "half-open" : "closed");
     },
 
     observe({ attempt, limits }, outcome, { now }): Effect[] | undefined {
       const { scope } = attempt;
       const { threshold, timeout } = attempt.settings.circuitBreaker;
       const circuit = circuits.get(scope);
-      const isProbe = limits.some(({ space }) => space === "probe");
+      const isProbe = limits.some(isProbeLease);
       // Once tripped, only the probe counts: the rest were sent before that.
       if (circuit?.isTripped && !isProbe) return undefined;
 
