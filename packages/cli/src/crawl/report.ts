@@ -1,0 +1,90 @@
+import type { HostStats, Stats } from "@yoink/core";
+import { formatDuration } from "@yoink/core/internal";
+import type { CrawlFlags } from "../flags.js";
+import { counted, describeReason, formatRate } from "../terminal/text.js";
+import type { Crawler } from "./crawler.js";
+import type { Frontier } from "./frontier.js";
+import type { Tally } from "./output.js";
+
+const MAX_HOST_ROWS = 8;
+const MAX_NAME_WIDTH = 28;
+
+function heading({ fetched, refused, skipped, failed }: Tally, elapsedMs: number): string {
+  const total = counted(fetched + refused + skipped + failed, "URL");
+  const answers = `${fetched} fetched${refused > 0 ? `, ${refused} answered 4xx` : ""}`;
+  const time = formatDuration(Math.round(elapsedMs));
+  return `${total} in ${time}: ${answers}, ${skipped} skipped, ${failed} failed`;
+}
+
+/** A heading, then a row for each of the hosts with the most left to do. */
+export function progressLines(
+  tally: Tally,
+  frontier: Frontier,
+  stats: Stats,
+  elapsedMs: number,
+): string[] {
+  const rows = [...frontier.hosts]
+    .flatMap(([name, { queued }]) => {
+      const host = stats.hosts[name];
+      return host ? [{ name, host, queued: queued + host.queued }] : [];
+    })
+    .sort((a, b) => b.queued - a.queued)
+    .slice(0, MAX_HOST_ROWS)
+    // So that rows keep their places while the queues race each other.
+    .sort((a, b) => a.name.localeCompare(b.name));
+  const width = Math.min(MAX_NAME_WIDTH, Math.max(...rows.map(({ name }) => name.length)));
+  const more = frontier.hosts.size - rows.length;
+  const { deferred } = frontier.counts;
+  return [
+    heading(tally, elapsedMs) + (deferred > 0 ? `, ${deferred} deferred by recrawl` : ""),
+    ...rows.map(({ name, host, queued }) => {
+      const label = name.length > width ? `…${name.slice(1 - width)}` : name.padEnd(width);
+      const figures = `${formatRate(host.rate).padStart(7)} ${String(queued).padStart(5)} queued`;
+      return `  ${label} ${figures}  ${activityOf(host)}`;
+    }),
+    ...(more > 0 ? [`  and ${counted(more, "more host")}`] : []),
+  ];
+}
+
+function activityOf({ pausedUntil, waitingFor, inFlight }: HostStats): string {
+  if (pausedUntil) {
+    const seconds = Math.ceil((pausedUntil.getTime() - Date.now()) / 1_000);
+    return `paused for ${formatDuration(1_000 * seconds)} more`;
+  }
+  if (waitingFor) return `waiting for ${describeReason(waitingFor)}`;
+  return inFlight > 0 ? `waiting for ${counted(inFlight, "answer")}` : "idle";
+}
+
+export interface Ending {
+  readonly tally: Tally;
+  readonly stats: Stats;
+  readonly elapsedMs: number;
+  /** By Ctrl-C or a failure to read or write, and not by a limit. */
+  readonly isInterrupted: boolean;
+}
+
+/** Says what was done, and everything that was left undone. */
+export function summaryLines(
+  { frontier, expectsStarts }: Crawler,
+  flags: CrawlFlags,
+  { tally, stats, elapsedMs, isInterrupted }: Ending,
+): string[] {
+  const lines = [`${heading(tally, elapsedMs)}.`];
+  if (stats.retried + stats.rateLimited > 0) {
+    const { total, rateLimited, retried } = stats;
+    lines.push(`${counted(total, "request")}: ${rateLimited} throttled, ${retried} retried.`);
+  }
+  const rest = expectsStarts ? " and the rest of the list" : "";
+  const left = `${counted(frontier.unfinished, "URL")}${rest} not visited`;
+  if (isInterrupted) lines.push(`Interrupted, with ${left}.`);
+  else if (frontier.unfinished > 0 || expectsStarts) {
+    lines.push(`Reached --max-pages ${flags.maxPages}, with ${left}.`);
+  }
+  if (frontier.counts.beyond > 0) {
+    lines.push(`${counted(frontier.counts.beyond, "URL")} lay beyond --depth ${flags.depth}.`);
+  }
+  if (frontier.dropped > 0) {
+    lines.push(`${counted(frontier.dropped, "link")} not followed, as the frontier was full.`);
+  }
+  return lines;
+}

@@ -1,0 +1,96 @@
+import { type OptionError, readers, yoinkOptions } from "@yoink/core/internal";
+import type { YoinkOptions } from "@yoink/fetch";
+import { type Command, InvalidArgumentError } from "commander";
+
+export interface SharedFlags {
+  rateLimit?: number;
+  requestDelay?: string;
+  burst?: number;
+  maxConcurrency?: number;
+  timeout?: string;
+  userAgent?: string;
+  robots: boolean;
+  config?: string;
+}
+
+export interface CrawlFlags extends SharedFlags {
+  followExternal?: boolean;
+  depth: number;
+  maxPages: number;
+  input?: string;
+  output?: string;
+}
+
+/** The option that each of these flags sets. */
+export const OPTION_OF_FLAG = {
+  rateLimit: "requestsPerSecond",
+  requestDelay: "requestDelay",
+  burst: "burstSize",
+  maxConcurrency: "maxConcurrency",
+  timeout: "timeout",
+} as const satisfies { [Flag in keyof SharedFlags]?: keyof YoinkOptions };
+
+const toNumber = (text: string): number | string =>
+  text.trim() === "" || Number.isNaN(Number(text)) ? text : Number(text);
+const toSeconds = (text: string): string => (/^[\d.]+$/.test(text) ? `${text}s` : text);
+
+/** Has a flag judged by the reader that judges the same value in code. */
+function checkedBy<Value>(
+  reader: readers.Reader<unknown> | undefined,
+  convert: (text: string) => Value,
+): (text: string) => Value {
+  return (text) => {
+    try {
+      reader?.read(convert(text), []);
+    } catch (error) {
+      throw new InvalidArgumentError(`It ${(error as OptionError).problem}`);
+    }
+    return convert(text);
+  };
+}
+
+function optionFlag<Value>(flag: keyof typeof OPTION_OF_FLAG, convert: (text: string) => Value) {
+  return checkedBy(yoinkOptions.fields?.[OPTION_OF_FLAG[flag]], convert);
+}
+
+export function addSharedFlags(command: Command): Command {
+  return command
+    .option(
+      "--rate-limit <n>",
+      "requests a second to each host (default: 2)",
+      optionFlag("rateLimit", toNumber),
+    )
+    .option(
+      "--request-delay <seconds>",
+      "the least that each request waits: 0.5 or 500ms",
+      optionFlag("requestDelay", toSeconds),
+    )
+    .option(
+      "--burst <n>",
+      "requests that may leave together (default: 1)",
+      optionFlag("burst", toNumber),
+    )
+    .option(
+      "--max-concurrency <n>",
+      "requests in flight across all hosts (default: 20)",
+      optionFlag("maxConcurrency", toNumber),
+    )
+    .option(
+      "--timeout <seconds>",
+      "for each attempt, body included (default: 30)",
+      optionFlag("timeout", toSeconds),
+    )
+    .option("--user-agent <text>", "sent to servers, and looked up in robots.txt")
+    .option("--no-robots", "ignore robots.txt and pages' robots tags")
+    .option("--config <file>", "options in YAML or JSON, which flags override");
+}
+
+export function addCrawlFlags(command: Command): Command {
+  const count = (least: number) => checkedBy(readers.count(least), toNumber);
+  return command
+    .option<unknown>("--depth <n>", "links to follow from a starting URL", count(0), 3)
+    .option<unknown>("--max-pages <n>", "stop after requesting this many URLs", count(1), 1_000)
+    .option("--follow-external", "also follow links to other hosts")
+    .option("--input <file>", "a list of starting URLs, one a line, or - for stdin")
+    .option("--output <file>", "write the lines here and not to stdout");
+}

@@ -1,0 +1,69 @@
+import type { Io } from "../io.js";
+import { safeText } from "./text.js";
+
+const ERASE_DOWN = "\x1b[J";
+const up = (rows: number): string => `\r\x1b[${rows}A`;
+
+/** stderr: messages that stay, above a block of progress that is drawn again and again. */
+export class Status {
+  /** Whether there is a terminal to draw on. */
+  readonly isLive: boolean;
+  readonly #stderr: Io["stderr"];
+  readonly #hasColor: boolean;
+  #lines: readonly string[] = [];
+  #drawnRows = 0;
+
+  constructor({ stderr, env }: Io) {
+    this.#stderr = stderr;
+    this.isLive = stderr.isTTY === true && env.TERM !== "dumb";
+    this.#hasColor = this.isLive && !env.NO_COLOR;
+  }
+
+  say(text: string): void {
+    this.around(() => this.#stderr.write(`${safeText(text)}\n`));
+  }
+
+  warn(text: string): void {
+    this.around(() => this.#stderr.write(`${this.#paint("33", "warning:")} ${safeText(text)}\n`));
+  }
+
+  /** Replaces the block. Its first line is the heading. */
+  show(lines: readonly string[]): void {
+    this.#lines = lines;
+    this.#write(this.#erasure() + this.#drawing());
+  }
+
+  /** Takes the block away while `write` prints to the same terminal. */
+  around<Value>(write: () => Value): Value {
+    this.#write(this.#erasure());
+    const value = write();
+    this.#write(this.#drawing());
+    return value;
+  }
+
+  #erasure(): string {
+    const rows = this.#drawnRows;
+    this.#drawnRows = 0;
+    return rows === 0 ? "" : up(rows) + ERASE_DOWN;
+  }
+
+  /** Cut to the screen, as a line that wraps or scrolls away could not be erased. */
+  #drawing(): string {
+    const width = (this.#stderr.columns || 80) - 1;
+    const lines = this.#lines.slice(0, (this.#stderr.rows || 24) - 1);
+    this.#drawnRows = lines.length;
+    return lines
+      .map(
+        (line, row) => `${this.#paint(row === 0 ? "1" : "36", safeText(line).slice(0, width))}\n`,
+      )
+      .join("");
+  }
+
+  #paint(style: string, text: string): string {
+    return this.#hasColor ? `\x1b[${style}m${text}\x1b[0m` : text;
+  }
+
+  #write(text: string): void {
+    if (text !== "") this.#stderr.write(text);
+  }
+}

@@ -1,0 +1,49 @@
+import { isHttp, parseUrl, printable } from "@yoink/core/internal";
+import { UsageError } from "./io.js";
+
+export interface Start {
+  readonly url: URL;
+  /** From the URL's user and password, which fetch refuses and the output must not show. */
+  readonly authorization: string | undefined;
+}
+
+/** The URL as it is requested and reported, or undefined for one that is not http(s). */
+export function fetchable(url: URL | undefined): URL | undefined {
+  if (url === undefined || !isHttp(url)) return undefined;
+  const { origin, pathname, search } = url;
+  return url.href.length === origin.length + pathname.length + search.length
+    ? url
+    : new URL(origin + pathname + search);
+}
+
+/** The same for two URLs that differ only in how they escape a character. */
+export function identityOf({ href }: URL): string {
+  return href.replace(/%[\da-f]{2}/gi, (escaped) => {
+    const character = String.fromCharCode(Number.parseInt(escaped.slice(1), 16));
+    return /[\w.~-]/.test(character) ? character : escaped.toUpperCase();
+  });
+}
+
+export function parseStart(text: string): Start | undefined {
+  const given = parseUrl(text);
+  const url = fetchable(given);
+  if (given === undefined || url === undefined) return undefined;
+  if (given.username === "" && given.password === "") return { url, authorization: undefined };
+  const bytes = `${given.username}:${given.password}`.replace(/%([\da-f]{2})/gi, (_, hex) =>
+    String.fromCharCode(Number.parseInt(hex, 16)),
+  );
+  return { url, authorization: `Basic ${btoa(bytes)}` };
+}
+
+export const URL_ADVICE = "is not an http(s) URL. Write it in full, like https://example.com/.";
+
+/** Text that failed to parse, so that a password could be anywhere before an `@`. */
+export function showBadUrl(text: string): string {
+  return printable(text.replace(/^.*@/s, "…@"), 200);
+}
+
+export function startFromArgument(text: string): Start {
+  const start = parseStart(text);
+  if (start === undefined) throw new UsageError(`"${showBadUrl(text)}" ${URL_ADVICE}`);
+  return start;
+}

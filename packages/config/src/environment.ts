@@ -1,0 +1,32 @@
+import { Mistake } from "./mistake.js";
+
+// Private-use characters, which YAML takes as ordinary text.
+const OPEN = "\uE000";
+const CLOSE = "\uE001";
+
+/** Hides the braces of each reference, which YAML would take for a mapping inside `[ ]`. */
+export function hideReferences(source: string): string {
+  return source.replace(/\$\{([^{}\s"']*)\}/g, `$$${OPEN}$1${CLOSE}`);
+}
+
+export function restoreReferences(text: string): string {
+  return text.replaceAll(OPEN, "{").replaceAll(CLOSE, "}");
+}
+
+/** Fills in references. It runs on parsed text, so a variable can never add YAML of its own. */
+export function expand(text: string, line: number): string {
+  return text.replace(/\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?/g, (match, name?: string) => {
+    if (match.startsWith("$$")) return match.slice(1);
+    if (name === undefined) {
+      throw new Mistake(line, `A variable is written \${NAME}. For a literal "\${", write "$\${".`);
+    }
+    const value = Object.hasOwn(process.env, name) ? process.env[name] : undefined;
+    // CI systems hand over a missing secret as empty text.
+    if (value) return value;
+    const state = value === undefined ? "not set" : "empty";
+    throw new Mistake(
+      line,
+      `The environment variable ${name} is ${state}. Set it, then try again.`,
+    );
+  });
+}

@@ -1,0 +1,2 @@
+export type { YoinkOptions } from "@yoink/http";
+export { loadConfig } from "./load.js";

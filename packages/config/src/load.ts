@@ -1,0 +1,29 @@
+import { dirname, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { readers, yoinkOptions } from "@yoink/core/internal";
+import type { YoinkOptions } from "@yoink/http";
+import { Mistake } from "./mistake.js";
+import { Place } from "./places.js";
+import { readText } from "./read-text.js";
+import { needsStore, storeEntry, storeFor } from "./store.js";
+import { parseTree } from "./tree.js";
+import { walkFile } from "./walk.js";
+
+const FILE_FIELDS = { ...yoinkOptions.fields, store: storeEntry };
+
+/**
+ * Reads a YAML or JSON file into options for any adapter. A mistake rejects with `YOINK_CONFIG`,
+ * naming the file, the line and the fix.
+ */
+export async function loadConfig(path: string | URL): Promise<YoinkOptions> {
+  const file = path instanceof URL ? fileURLToPath(path) : readers.text.read(path, ["path"]);
+  try {
+    const root = new Place(1);
+    const { store, ...options } = walkFile(parseTree(await readText(file)), FILE_FIELDS, root);
+    const parsed = root.check(() => yoinkOptions.read(options, []));
+    if (store === undefined && !needsStore(parsed)) return options;
+    return { ...options, store: await storeFor(store, dirname(resolve(file)), root) };
+  } catch (error) {
+    throw error instanceof Mistake ? error.in(file) : error;
+  }
+}

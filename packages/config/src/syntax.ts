@@ -1,0 +1,28 @@
+import type { ErrorCode, YAMLError } from "yaml";
+
+const QUOTE = "Put the value in quotes.";
+const ALIGN = "Line it up with its neighbours, and write each option as `name: value`.";
+
+/** In our own words, as the parser's may quote the file and so a secret. */
+const PROBLEMS: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: "This line is indented with a tab, which YAML forbids. Use spaces.",
+  BAD_INDENT: `The indentation is wrong, or a bracket is left open. ${ALIGN}`,
+  BAD_DQ_ESCAPE: "A backslash in double quotes starts an escape. Use single quotes, or write \\\\.",
+  BAD_SCALAR_START: `This value starts with a character that YAML reserves. ${QUOTE}`,
+  BAD_ALIAS: `In YAML, * and & start an alias or an anchor. ${QUOTE}`,
+  TAG_RESOLVE_FAILED: `In YAML, ! starts a tag, and this one is unknown. ${QUOTE}`,
+  BLOCK_AS_IMPLICIT_KEY:
+    'A value holds ": ", or the next line is indented too far. Quote the value, or line them up.',
+  MULTILINE_IMPLICIT_KEY: `This line lacks a colon, or a space after it. ${ALIGN}`,
+  MISSING_CHAR:
+    "A quote, bracket, comma, dash or colon is missing. Close what is open, and check the indentation.",
+  MULTIPLE_DOCS: "A second document starts here. Remove the --- line.",
+  RESOURCE_EXHAUSTION: "The values are nested too deeply. Check the brackets.",
+};
+
+export function syntaxProblem({ code }: YAMLError): string {
+  return (
+    PROBLEMS[code] ??
+    "This is not valid YAML or JSON. Check the indentation, quotes, commas and brackets."
+  );
+}

@@ -1,0 +1,108 @@
+import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument } from "yaml";
+import { hideReferences, restoreReferences } from "./environment.js";
+import { Mistake } from "./mistake.js";
+import { MAX_BYTES } from "./read-text.js";
+import { syntaxProblem } from "./syntax.js";
+
+/** A value as written. Scalars stay text: only the option knows whether `010` is a number. */
+export type Tree = { readonly line: number } & (
+  | { readonly kind: "blank" | "null" }
+  | { readonly kind: "text"; readonly text: string }
+  | { readonly kind: "list"; readonly items: readonly Tree[] }
+  | { readonly kind: "map"; readonly entries: readonly Entry[] }
+);
+
+export interface Entry {
+  readonly name: string;
+  readonly line: number;
+  readonly value: Tree;
+  /** It came in by `<<`, so it gives way to another of its name. */
+  readonly isMerged?: boolean;
+}
+
+/** What any value counts for when an alias repeats it, beside its text. */
+const NODE_BYTES = 8;
+
+export function parseTree(source: string): Tree {
+  const lineCounter = new LineCounter();
+  // Repeats are found later, in both spellings at once.
+  const options = { lineCounter, prettyErrors: false, uniqueKeys: false };
+  const { contents, errors, warnings } = parseDocument(hideReferences(source), options);
+  const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
+  // An unknown tag only warns, but would take the start of a key such as `!abc def` with it.
+  const error = errors[0] ?? warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
+  if (error) {
+    const offset = Math.min(error.pos[0], source.trimEnd().length);
+    throw new Mistake(lineAt(offset), syntaxProblem(error));
+  }
+  return new TreeBuilder(lineAt).build(contents, 1);
+}
+
+class TreeBuilder {
+  readonly #lineAt: (offset: number) => number;
+  readonly #anchors = new Map<string, { tree: Tree; bytes: number }>();
+  /** The size so far with every alias written out, and the part of it that aliases add. */
+  #bytes = 0;
+  #aliasBytes = 0;
+
+  constructor(lineAt: (offset: number) => number) {
+    this.#lineAt = lineAt;
+  }
+
+  build(node: ParsedNode | null, outerLine: number): Tree {
+    if (node === null) return { kind: "blank", line: outerLine };
+    const line = this.#lineAt(node.range[0]);
+    if (isAlias(node)) return this.#resolve(node.source, line);
+    const bytesBefore = this.#bytes;
+    this.#bytes += NODE_BYTES;
+    const tree = this.#convert(node, line);
+    if (node.anchor) this.#anchors.set(node.anchor, { tree, bytes: this.#bytes - bytesBefore });
+    return tree;
+  }
+
+  #convert(node: ParsedNode, line: number): Tree {
+    if (isSeq(node)) {
+      return { kind: "list", line, items: node.items.map((item) => this.build(item, line)) };
+    }
+    if (isMap(node)) {
+      const entries = node.items.flatMap(({ key, value }) => this.#entries(key, value, line));
+      return { kind: "map", line, entries };
+    }
+    const text = restoreReferences(node.source ?? "");
+    this.#bytes += text.length;
+    if (isScalar(node) && node.value === null) return { kind: text ? "null" : "blank", line };
+    if (text.includes("\uFFFD")) {
+      throw new Mistake(line, "This line has a character that is not UTF-8. Save it as UTF-8.");
+    }
+    return { kind: "text", line, text };
+  }
+
+  #entries(keyNode: ParsedNode, valueNode: ParsedNode | null, outerLine: number): Entry[] {
+    const key = this.build(keyNode, outerLine);
+    const { line } = key;
+    if (key.kind !== "text") throw new Mistake(line, "A name must be text. Put it in quotes.");
+    const value = this.build(valueNode, line);
+    if (key.text !== "<<") return [{ name: key.text, line, value }];
+    return (value.kind === "list" ? value.items : [value]).flatMap((merged) => {
+      if (merged.kind !== "map") throw new Mistake(line, "<< must name a group of options.");
+      const ownFirst = merged.entries.toSorted(
+        (a, b) => Number(!!a.isMerged) - Number(!!b.isMerged),
+      );
+      return ownFirst.map((entry) => ({ ...entry, isMerged: true }));
+    });
+  }
+
+  #resolve(name: string, line: number): Tree {
+    const anchor = this.#anchors.get(name);
+    if (anchor === undefined) {
+      const fix = 'If it is text or a host pattern, quote it: "*.example.com".';
+      throw new Mistake(line, `A * starts an alias, and no earlier anchor has this name. ${fix}`);
+    }
+    this.#bytes += anchor.bytes;
+    this.#aliasBytes += anchor.bytes;
+    if (this.#aliasBytes > MAX_BYTES) {
+      throw new Mistake(line, "The aliases expand to over 5 MB. Use fewer aliases of aliases.");
+    }
+    return anchor.tree;
+  }
+}
