@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { allOk, volley } from "./support/checks.js";
 import { onePerAdapter } from "./support/clients.js";
 import { startNginx } from "./support/nginx.js";
@@ -7,6 +7,9 @@ import { program } from "./support/programs.js";
 const nginx = await program("nginx");
 const REQUESTS = 200;
 const RATE = 20;
+
+// The job takes 10 s, and several times that on a busy machine.
+vi.setConfig({ testTimeout: 120_000 });
 
 describe.skipIf(!nginx.path)(nginx.title("nginx at 20 a second, burst=2 nodelay"), () => {
   async function limitedNginx({ onTestFinished }) {

@@ -5,6 +5,8 @@ import { drivers } from "./clients.js";
 
 const [name, json] = process.argv.slice(2);
 const job: Job = JSON.parse(json);
+// Adapters load this on first use, which on a busy machine can use up the 10 s for robots.txt.
+if (job.options.proxies) await import("undici");
 const client = await drivers.find((driver) => driver.name === name).polite(job.options);
 
 const statuses: number[] = [];
