@@ -7,8 +7,7 @@ import NodeFormData from "form-data";
 import { describe, expect, test } from "vitest";
 import { startProxy } from "../../../test/support/proxy.js";
 import { RESET, SILENCE, startServer } from "../../../test/support/server.js";
-import { endless } from "../test/helpers.js";
-import { yoinkLimiter } from "./index.js";
+import { endless, polite, serve } from "../test/helpers.js";
 
 const UNBINDING = { requestsPerSecond: 1e5, burstSize: 1e3, respectRobots: false, retry: false };
 const JSON_BODY = { headers: { "content-type": "application/json" }, body: '\ufeff{"é":1}' };
@@ -67,9 +66,7 @@ async function expectSame(adapter, scenario) {
 
   try {
     const bare = await observe(axios.create({ adapter }));
-    const polite = axios.create({ adapter });
-    polite.interceptors.use(yoinkLimiter(UNBINDING));
-    expect(await observe(polite)).toEqual(bare);
+    expect(await observe(polite(UNBINDING, { adapter }).instance)).toEqual(bare);
   } finally {
     await Promise.all([a.close(), b.close(), proxy.close()]);
   }
@@ -112,10 +109,6 @@ const BOTH = {
     timeout: 1000,
     responseType: "stream",
     answers: [endless(200)],
-  }),
-  "one timeout over two hops": () => ({
-    timeout: 2000,
-    answers: [{ ...to(302, "/y"), delayMs: 800 }, { delayMs: 1800 }],
   }),
   "an abort in flight": () => {
     const controller = new AbortController();
@@ -227,4 +220,14 @@ describe.each([
   test.concurrent.each(Object.entries({ ...BOTH, ...own }))("%s", (_name, scenario) =>
     expectSame(adapter, scenario),
   );
+
+  test("one timeout covers two hops that would each fit in it", async () => {
+    const server = await serve({ answer: [{ ...to(302, "/y"), delayMs: 400 }, { delayMs: 400 }] });
+    for (const instance of [axios.create(), polite(UNBINDING).instance]) {
+      server.requests.length = 0;
+      await expect(instance.get(server.url, { adapter, timeout: 600 })).rejects.toThrow(
+        "timeout of 600ms exceeded",
+      );
+    }
+  });
 });

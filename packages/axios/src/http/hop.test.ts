@@ -169,7 +169,7 @@ describe.skipIf(lacksOpenssl())("over TLS", () => {
 
   test("a proxy in the config tunnels after a redirect to HTTPS", async () => {
     const secure = await serve({ protocol: "https" });
-    const server = await serve({ answer: redirectTo(`${secure.url}/b`) });
+    const server = await serve({ answer: redirectTo(`https://localhost:${secure.port}/b`) });
     const proxy = closedAfterTest(await startProxy());
     const { instance } = polite(
       {},
