@@ -15,7 +15,8 @@ import { storeFailure } from "./scheduler/store-failure.js";
 import { takeBucket } from "./store/ledger.js";
 import { MemoryBackend } from "./store/memory.js";
 import type { MemoryRecords } from "./store/memory-records.js";
-import { openStore } from "./store/store.js";
+import { refundsOf } from "./store/refunds.js";
+import { type Backend, openStore } from "./store/store.js";
 
 export type RateLimiterOptions = Pick<
   EngineOptions,
@@ -69,7 +70,7 @@ export class RateLimiter {
       ? openStore(store, { clock, warn: (text) => events.warn(text) })
       : new MemoryBackend(clock);
     this.#records = backend instanceof MemoryBackend ? backend.records : undefined;
-    this.#scheduler = new Scheduler(gateFor(this.#bucket), backend, clock);
+    this.#scheduler = new Scheduler(gateFor(this.#bucket, backend), backend, clock);
   }
 
   /** Resolves when it is the caller's turn. `key` is a URL, whose host counts, or any text. */
@@ -141,7 +142,7 @@ function laneOf(key: string | URL): string {
     : complain(["key"], `must be text or a URL, not ${show(key)}.`);
 }
 
-function gateFor(bucket: Bucket): Gate<TokenJob, Plan, void> {
+function gateFor(bucket: Bucket, store: Backend): Gate<TokenJob, Plan, void> {
   return {
     plan: ({ lane, cost, notBefore }, now, isBacklogged) =>
       notBefore > now
@@ -151,6 +152,7 @@ function gateFor(bucket: Bucket): Gate<TokenJob, Plan, void> {
       decision.granted
         ? { kind: "grant", grant: undefined }
         : { kind: "wait", until: now + decision.waitMs, blocks: "lane" },
+    revoke: (_job, { claim }, granted) => void store.apply(refundsOf(claim, granted)),
     storeError: (_job, error) => storeFailure(error, {}),
   };
 }

@@ -92,6 +92,8 @@ export class Request {
       }
       case "note":
         return ["note", effect.version, this.values.push(effect.text), finite(effect.keepMs)];
+      case "refund":
+        return ["refund", effect.of, effect.at, effect.amount];
     }
   }
 

@@ -3,13 +3,8 @@ import { formatDuration } from "../options/duration.js";
 import type { Deferral, Limit } from "../policies/built-in.js";
 import type { Failure, Gate, Ruling, Wait } from "../scheduler/gate.js";
 import { storeFailure } from "../scheduler/store-failure.js";
-import {
-  type Address,
-  type Decision,
-  expiryOf,
-  type Granted,
-  type Refused,
-} from "../store/meters.js";
+import type { Address, Decision, Granted, Refused } from "../store/meters.js";
+import { refundsOf } from "../store/refunds.js";
 import { publicUrl } from "../text.js";
 import type { Attempt } from "./attempt.js";
 import type { Engine } from "./engine.js";
@@ -60,14 +55,8 @@ export class Admission implements Gate<Attempt, AttemptPlan, Permit> {
     return { kind: "grant", grant: permit };
   }
 
-  /** Log entries are taken back. A token is not, which errs toward waiting. */
-  revoke(attempt: Attempt, plan: AttemptPlan, { choice, at }: Granted): void {
-    const effects = (plan.claim[choice] ?? []).flatMap((meter) => {
-      if (meter.kind !== "log" || meter.spanMs === 0) return [];
-      const { space, key, cost } = meter;
-      return [{ kind: "adjust", space, key, until: expiryOf(meter, at), by: -cost } as const];
-    });
-    void this.#engine.apply(effects, attempt);
+  revoke(attempt: Attempt, plan: AttemptPlan, granted: Granted): void {
+    void this.#engine.apply(refundsOf(plan.claim, granted), attempt);
   }
 
   onQueued(attempt: Attempt, isUnseen: boolean, now: number): Wait | Failure | undefined {

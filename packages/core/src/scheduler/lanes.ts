@@ -2,6 +2,7 @@ import type { Alarm, Alarms } from "./alarms.js";
 import type { Job, Wait } from "./gate.js";
 import { Heap } from "./heap.js";
 import { type Waiter, WaiterQueue } from "./queue.js";
+import type { Race } from "./round-trips.js";
 
 export class Lane<J extends Job> {
   readonly name: string;
@@ -14,8 +15,8 @@ export class Lane<J extends Job> {
   isBacklogged = false;
   /** How many waiters to put to a store in one go. */
   batchSize = 1;
-  /** Times in a row that it came when told to, and another process had been first. */
-  lostRaces = 0;
+  /** Since its last grant, if a store has made it wait. */
+  race: Race | undefined = undefined;
   // Sort keys, fixed while the lane is in a heap.
   priority = 0;
   order = 0;

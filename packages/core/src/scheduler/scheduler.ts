@@ -6,7 +6,7 @@ import { type Alarm, Alarms } from "./alarms.js";
 import type { Failure, Gate, Job, Plan, Ruling, Wait } from "./gate.js";
 import { type Lane, Lanes } from "./lanes.js";
 import { Waiter } from "./queue.js";
-import { RoundTrips } from "./round-trips.js";
+import { Race, RoundTrips, type Trip } from "./round-trips.js";
 
 const MAX_BATCH = 64;
 const AGAIN: Ruling<never> = { kind: "again", keepsSlot: false };
@@ -184,13 +184,13 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
       this.#conclude(batch, answer, false, undefined, askedAt);
       return;
     }
-    const ticket = this.#trips.begin();
+    const trip = this.#trips.begin(askedAt);
     const onAnswer = (decisions: Decision[]): void => {
       const now = this.#clock.now();
       this.#asking.delete(batch);
       // Rulings call listeners, which must not start a pump while this lane is half done.
       this.#isPumping = true;
-      this.#conclude(batch, decisions, this.#trips.end(now - askedAt), ticket, now);
+      this.#conclude(batch, decisions, this.#trips.end(trip, decisions, now), trip, now);
       this.#isPumping = false;
       this.pump();
     };
@@ -202,12 +202,12 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
     });
   }
 
-  /** `ticket` is set when the answer took a round trip. */
+  /** `trip` is set unless the store answered at once. */
   #conclude(
     { lane, waiters, plans }: Batch<J, P>,
     decisions: Decision[],
     isStalled: boolean,
-    ticket: number | undefined,
+    trip: Trip | undefined,
     now: number,
   ): void {
     let laneWait: Wait | undefined;
@@ -218,6 +218,7 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
       let ruling = this.#rule(waiter, plans[index] as P, decisions[index], isStalled, now);
       if (ruling.kind === "grant") {
         grants++;
+        lane.race = undefined;
         this.#settle(waiter, ruling.grant);
         continue;
       }
@@ -226,16 +227,16 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
         this.#requeue(lane, waiter);
         continue;
       }
-      if (ruling.kind === "wait" && ticket !== undefined) {
-        const isLoss = grants === 0 && lane.line !== undefined;
-        lane.lostRaces = isLoss ? lane.lostRaces + 1 : 0;
-        ruling = this.#trips.adjust(ruling, ticket, lane.lostRaces, now);
+      if (ruling.kind === "wait" && trip !== undefined) {
+        const cameInVain = grants === 0 && lane.line !== undefined;
+        lane.race ??= new Race();
+        ruling = this.#trips.adjust(ruling, trip, lane.race, cameInVain, now);
       }
       laneWait = this.#refuse(lane, waiter, ruling);
       blocked = waiter;
     }
     if (grants > 0) this.#lanes.endTurn(lane);
-    if (ticket !== undefined) {
+    if (trip !== undefined) {
       // One more than will fit, so that the same round trip also learns how long to wait.
       lane.batchSize = Math.min(MAX_BATCH, grants === waiters.length ? 2 * grants : grants + 2);
     }

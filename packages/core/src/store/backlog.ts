@@ -19,6 +19,8 @@ export function aged({ effect, madeAt }: Dated, now: number, storeNow: number): 
       return { ...effect, resetMs: left(effect.resetMs), keepMs: left(effect.keepMs) };
     case "note":
       return { ...effect, keepMs: left(effect.keepMs) };
+    case "refund":
+      return effect;
   }
 }
 
@@ -53,6 +55,8 @@ export class Backlog {
 
   add(effects: readonly Effect[], madeAt: number): void {
     for (const effect of effects) {
+      // It could be merged with nothing, and to go without it only costs time.
+      if (effect.kind === "refund") continue;
       const entry = effect.kind === "adjust" ? effect.until : "";
       const name = `${effect.space} ${entry} ${effect.key}`;
       const sum = merged(this.#entries.get(name), { effect, madeAt });

@@ -17,6 +17,7 @@ import {
   expiryOf,
   type Meter,
   type Note,
+  type RefundEffect,
   type Refused,
 } from "./meters.js";
 
@@ -138,6 +139,16 @@ function changeLog(records: Records, at: Address, now: number, until: number, by
   records.set(at, log, now, stored === undefined);
 }
 
+function refund(records: Records, effect: RefundEffect, now: number): void {
+  const stored = records.get(effect, now) as BucketRecord | number | undefined;
+  if (typeof stored === "number") {
+    if (stored === effect.at + effect.amount) records.set(effect, now, now, true);
+  } else if (stored?.chargedAt === effect.at) {
+    stored.debt -= effect.amount;
+    records.set(effect, stored, now, false);
+  }
+}
+
 export function applyEffects(records: Records, effects: readonly Effect[], now: number): void {
   for (const effect of effects) {
     if (effect.kind === "adjust") {
@@ -150,6 +161,8 @@ export function applyEffects(records: Records, effects: readonly Effect[], now: 
       const log = stored ? trimLog(stored, now) : emptyLog();
       capLog(log, effect, now);
       records.set(effect, log, now, stored === undefined);
+    } else if (effect.kind === "refund") {
+      refund(records, effect, now);
     } else {
       const { version, text, keepMs } = effect;
       records.set(effect, { version, text, until: now + keepMs }, now, true);

@@ -109,7 +109,17 @@ export interface NoteEffect extends Address, Note {
   readonly keepMs: number;
 }
 
-export type Effect = ExtendEffect | AdjustEffect | CapEffect | NoteEffect;
+/** Undoes the charge of a bucket or a mark, unless a later one has been made on top of it. */
+export interface RefundEffect extends Address {
+  readonly kind: "refund";
+  readonly of: "bucket" | "mark";
+  /** The store's time at the charge. */
+  readonly at: number;
+  /** The bucket's cost, or the mark's span. */
+  readonly amount: number;
+}
+
+export type Effect = ExtendEffect | AdjustEffect | CapEffect | NoteEffect | RefundEffect;
 
 /** When the entry of a log charged at `at` expires. */
 export function expiryOf(meter: Pick<LogMeter, "spanMs" | "grainMs">, at: number): number {

@@ -47,6 +47,7 @@ local function charge(key, t)
   if kind == 'bucket' then
     local bucket = get(key, decode_bucket)
     local debt = debt_of(t, bucket) + t[4]
+    if (debt - t[3]) * t[2] > EPSILON_MS then return end
     bucket = bucket or { expiry = 0, debt = 0, charged_at = 0 }
     bucket.expiry, bucket.debt, bucket.charged_at = now + max(0, debt) * t[2] + t[6], debt, now
     set(key, bucket, encode_bucket)
@@ -92,6 +93,19 @@ local function take_claims(at, claims, peek, answers)
   return at
 end
 
+local function refund(key, kind, at, amount)
+  if kind == 'mark' then
+    local mark = get(key, decode_mark)
+    if mark and mark.expiry == at + amount then set(key, { expiry = now }, encode_mark) end
+  else
+    local bucket = get(key, decode_bucket)
+    if bucket and bucket.charged_at == at then
+      bucket.debt = bucket.debt - amount
+      set(key, bucket, encode_bucket)
+    end
+  end
+end
+
 local function apply_effects(at, count)
   for i = at, at + 2 * count - 1, 2 do
     local key, t = steps[i], terms[steps[i + 1]]
@@ -102,6 +116,8 @@ local function apply_effects(at, count)
       if now + t[2] > (mark and mark.expiry or now) then set(key, { expiry = now + t[2] }, encode_mark) end
     elseif t[1] == 'cap' then
       cap_log(key, t[2], t[3], t[4], t[5], t[6])
+    elseif t[1] == 'refund' then
+      refund(key, t[2], t[3], t[4])
     else
       set(key, decode_note(pack('<ds', now + t[4], t[2]) .. ARGV[t[3]]), encode_note)
     end

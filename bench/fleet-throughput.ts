@@ -1,0 +1,132 @@
+// Decisions a second through one Redis, under a limit that never binds.
+import { pathToFileURL } from "node:url";
+import { createEngine, RateLimiter } from "@yoink/core";
+import { redisStore } from "@yoink/redis";
+import type { Redis } from "ioredis";
+import { RateLimiterRedis } from "rate-limiter-flexible";
+import { program } from "../test/support/programs.js";
+import { startRedis } from "../test/support/redis.js";
+
+const CALLERS = 64;
+const MANY_KEYS = 100_000;
+const NO_LIMIT = 1e9;
+const OPEN_BUCKET = { requestsPerSecond: NO_LIMIT, burstSize: NO_LIMIT };
+
+/** Medians of interleaved rounds. */
+export interface Throughput {
+  perSecond: number;
+  /** Redis's own CPU time for each, which is what caps a fleet. */
+  redisMicroseconds: number;
+}
+
+export interface Race {
+  yoink: Throughput;
+  rateLimiterFlexible: Throughput;
+  ratio: number;
+}
+
+export interface ThroughputFigures {
+  oneKey: Race;
+  manyKeys: Race;
+  /** One caller, so every decision is a round trip. */
+  serial: Race;
+  /** Admitting and releasing a request with the default policies, over many hosts. */
+  wholeRequest: Throughput;
+  /** Redis's memory for one key that holds a pause or a visit. */
+  bytesPerMark: number;
+  /** At least rate-limiter-flexible's figure with 64 callers, on one key and on many. */
+  meetsTarget: boolean;
+}
+
+type Decide = (key: string) => Promise<unknown>;
+
+async function infoSum(client: Redis, ...fields: string[]): Promise<number> {
+  const info = await client.info();
+  return fields.reduce(
+    (sum, field) => sum + Number(info.split(`\n${field}:`)[1].split("\r")[0]),
+    0,
+  );
+}
+
+const cpuSeconds = (client: Redis) => infoSum(client, "used_cpu_sys", "used_cpu_user");
+
+async function time(client: Redis, decide: Decide, callers: number, keys: number, ms: number) {
+  await client.flushall();
+  const cpuBefore = await cpuSeconds(client);
+  const startedAt = performance.now();
+  let count = 0;
+  const call = async () => {
+    while (performance.now() - startedAt < ms) await decide(`host-${count++ % keys}.test`);
+  };
+  await Promise.all(Array.from({ length: callers }, call));
+  const perSecond = (1_000 * count) / (performance.now() - startedAt);
+  return { perSecond, redisMicroseconds: (1e6 * ((await cpuSeconds(client)) - cpuBefore)) / count };
+}
+
+function medianOf(runs: Throughput[]): Throughput {
+  const median = (name: keyof Throughput) =>
+    runs.map((run) => run[name]).sort((a, b) => a - b)[runs.length >> 1];
+  return {
+    perSecond: Math.round(median("perSecond")),
+    redisMicroseconds: Number(median("redisMicroseconds").toFixed(1)),
+  };
+}
+
+async function measureMark(client: Redis): Promise<number> {
+  await client.flushall();
+  const engine = createEngine({ store: redisStore(client) });
+  const before = await infoSum(client, "used_memory");
+  await Promise.all(Array.from({ length: MANY_KEYS }, (_, i) => engine.pause(`h${i}.test`, "1h")));
+  return Math.round(((await infoSum(client, "used_memory")) - before) / MANY_KEYS);
+}
+
+/** Undefined where redis-server is missing. */
+export async function measureThroughput({
+  rounds = 5,
+  roundMs = 600,
+} = {}): Promise<ThroughputFigures | undefined> {
+  const { path } = await program("redis-server");
+  if (!path) return undefined;
+  const redis = await startRedis(path);
+  const client = redis.connect();
+
+  /** The first round warms up, and is left out. */
+  async function interleave(entrants: Decide[], callers: number, keys: number) {
+    const runs = entrants.map((): Throughput[] => []);
+    for (let round = 0; round <= rounds; round++) {
+      for (const [index, decide] of entrants.entries()) {
+        runs[index].push(await time(client, decide, callers, keys, roundMs));
+      }
+    }
+    return runs.map((own) => medianOf(own.slice(1)));
+  }
+
+  async function race(callers: number, keys: number): Promise<Race> {
+    const ours = new RateLimiter({ ...OPEN_BUCKET, store: redisStore(client) });
+    const theirs = new RateLimiterRedis({ storeClient: client, points: NO_LIMIT, duration: 1 });
+    const entrants: Decide[] = [(key) => ours.acquire(key), (key) => theirs.consume(key)];
+    const [yoink, rateLimiterFlexible] = await interleave(entrants, callers, keys);
+    const ratio = Number((yoink.perSecond / rateLimiterFlexible.perSecond).toFixed(2));
+    return { yoink, rateLimiterFlexible, ratio };
+  }
+
+  try {
+    const oneKey = await race(CALLERS, 1);
+    const manyKeys = await race(CALLERS, MANY_KEYS);
+    const serial = await race(1, 1);
+    const engine = createEngine({ ...OPEN_BUCKET, store: redisStore(client) });
+    const request: Decide = async (host) =>
+      (await engine.admit({ url: `https://${host}/` })).release({ status: 200 });
+    const [wholeRequest] = await interleave([request], CALLERS, MANY_KEYS);
+    await engine.close();
+    const bytesPerMark = await measureMark(client);
+    const meetsTarget = oneKey.ratio >= 1 && manyKeys.ratio >= 1;
+    return { oneKey, manyKeys, serial, wholeRequest, bytesPerMark, meetsTarget };
+  } finally {
+    await redis.close();
+  }
+}
+
+if (import.meta.url === pathToFileURL(process.argv[1]).href) {
+  console.log((await measureThroughput()) ?? "redis-server is missing.");
+}
