@@ -31,7 +31,7 @@ describe.skipIf(lacksOpenssl()).concurrent("with a private CA (needs openssl)", 
   scenario("the caller's TLS settings hold through a proxy", async (stage) => {
     await skipUnlessBareCanTrust(stage);
     const [server, proxy] = [await stage.serve({ protocol: "https" }), await stage.proxy()];
-    const client = await stage.polite({ proxies: [proxy.url] }, certificates());
+    const client = await stage.frozen({ proxies: [proxy.url] }, undefined, certificates());
 
     expect((await client.request(server.url)).status).toBe(200);
 
