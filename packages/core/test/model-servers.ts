@@ -48,11 +48,11 @@ export function fixedWindow(limit: number, spanMs: number): Counter {
 export function slidingWindow(limit: number, spanMs: number): Counter {
   const arrivals: number[] = [];
   return (now) => {
-    while (arrivals[0] <= now - spanMs) arrivals.shift();
+    while ((arrivals[0] ?? now) <= now - spanMs) arrivals.shift();
     const isAccepted = arrivals.length < limit;
     if (isAccepted) arrivals.push(now);
     const remaining = limit - arrivals.length;
-    return { isAccepted, limit, remaining, resetMs: arrivals[0] + spanMs - now };
+    return { isAccepted, limit, remaining, resetMs: (arrivals[0] ?? now) + spanMs - now };
   };
 }
 
