@@ -1,17 +1,17 @@
-import {
-  type AbortLike,
-  type HeaderRecord,
-  type Hop,
-  type Incoming,
-  readHeader,
-  type SendExtras,
-  type StoredResponse,
+import type {
+  AbortLike,
+  HeaderRecord,
+  Hop,
+  Incoming,
+  SendExtras,
+  StoredResponse,
 } from "@yoink/http/internal";
 import { AxiosHeaders, CanceledError } from "axios";
 import type { Attempt } from "./attempt.js";
 import { cancellationOf } from "./cancellation.js";
 import type { Config } from "./config.js";
 
+const USER_AGENT_NAME = /^user-agent$/i;
 const DEFAULT_USER_AGENT = /^axios\/\d[\w.-]*$/;
 
 /** The settings that say how to reach a host, and nothing about who asks or for what. */
@@ -37,7 +37,7 @@ export abstract class AxiosHop implements Hop<Attempt> {
   readonly signal: AbortLike | undefined;
   /** The caller's own config: the only one that a result or an error may show. */
   protected readonly config: Config;
-  readonly #given: object;
+  readonly #given: Record<string, HeaderRecord[string] | false | null>;
   readonly #basicAuth: string | undefined;
   #headers: HeaderRecord | undefined;
 
@@ -74,7 +74,9 @@ export abstract class AxiosHop implements Hop<Attempt> {
   }
 
   userAgent(): string | undefined {
-    const userAgent = readHeader(this.headers(), "user-agent");
+    // Asked for every request, so it does without `headers()`.
+    const name = Object.keys(this.#given).find((it) => USER_AGENT_NAME.test(it));
+    const userAgent = name && this.#given[name] ? String(this.#given[name]) : undefined;
     // A config that is sent again still has the default that axios gave it the first time.
     return userAgent && !DEFAULT_USER_AGENT.test(userAgent) ? userAgent : undefined;
   }
