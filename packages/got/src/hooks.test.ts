@@ -434,6 +434,15 @@ describe.concurrent("the user's own setup", () => {
     expect(new Set(server.requests.map(({ remotePort }) => remotePort)).size).toBe(1);
   });
 
+  test("an onlooker's data listener takes nothing from the caller", async () => {
+    const server = await serve({ body: "whole" });
+    const { client } = polite({ classify: () => sleep(30) });
+    const { body } = await client(server.url).on("request", (request) => {
+      request.on("response", (response) => response.on("data", () => {}));
+    });
+    expect(body).toBe("whole");
+  });
+
   test("their request function may make up responses", async () => {
     const statuses = [429, 200];
     const request = () =>

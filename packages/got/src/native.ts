@@ -9,6 +9,10 @@ export type Opened = ClientRequest | IncomingMessage;
 
 type Open = (...nativeArguments: unknown[]) => Opened | undefined | Promise<Opened | undefined>;
 
+interface Got14Options {
+  getFallbackRequestFunction(): Open;
+}
+
 /** What got passes to a request function. Under its `cache` option, got 14 and 15 omit the URL. */
 export interface Target {
   readonly url: URL | undefined;
@@ -34,7 +38,7 @@ export async function open(options: Options, target: Target, extras: SendExtras)
   opened ??= await fallback(options, proxy !== undefined)(...nativeArguments);
   if (!opened) throw new TypeError("The request function must return a value");
 
-  if (proxy && isRequest(opened)) failIfTunnelRefused(opened);
+  if (proxy && isRequest(opened)) failIfTunnelRefused(opened, proxy);
   if (signal) destroyOnAbort(opened, signal);
   return opened;
 }
@@ -52,7 +56,7 @@ function requestFunction(options: Options, isProxied: boolean): Open {
 }
 
 function fallback(options: Options, isProxied: boolean): Open {
-  if (!isProxied) return options.getFallbackRequestFunction() as Open;
+  if (!isProxied) return (options as unknown as Got14Options).getFallbackRequestFunction();
   // Never got's HTTP/2 client, which would ask the host itself which protocol it speaks.
   return ((options.url as URL).protocol === "https:" ? https.request : http.request) as Open;
 }

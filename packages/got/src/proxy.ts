@@ -1,7 +1,6 @@
 import type { Agent, ClientRequest } from "node:http";
 import type { AgentOptions } from "node:https";
-import querystring from "node:querystring";
-import { loadPeer, YoinkError } from "@yoink/http/internal";
+import { loadPeer, proxyAuthorization, proxyRefusal, YoinkError } from "@yoink/http/internal";
 import type { NativeRequestOptions, Options } from "got";
 
 // What a caller's own HTTPS agent may say about the target's TLS.
@@ -55,11 +54,9 @@ export async function throughProxy(
 }
 
 /** The agent would otherwise pass the proxy's refusal off as the target's response. */
-export function failIfTunnelRefused(request: ClientRequest): void {
+export function failIfTunnelRefused(request: ClientRequest, proxy: URL): void {
   request.once("proxyConnect", ({ statusCode }: { statusCode: number }) => {
-    if (statusCode === 200) return;
-    const error = new Error(`The proxy refused a tunnel with status ${statusCode}.`);
-    request.destroy(Object.assign(error, { code: "YOINK_PROXY_REFUSED" }));
+    if (statusCode !== 200) request.destroy(proxyRefusal(proxy, statusCode));
   });
 }
 
@@ -80,10 +77,9 @@ async function agentFor(proxy: URL, isSecure: boolean): Promise<Agent> {
   return agent;
 }
 
-function authorizationFor({ username, password }: URL): Record<string, string> {
-  if (!username && !password) return {};
-  const credentials = Buffer.from(querystring.unescape(`${username}:${password}`));
-  return { "Proxy-Authorization": `Basic ${credentials.toString("base64")}` };
+function authorizationFor(proxy: URL): Record<string, string> {
+  const authorization = proxyAuthorization(proxy);
+  return authorization ? { "Proxy-Authorization": authorization } : {};
 }
 
 function tlsOptionsOf(agent: unknown): AgentOptions {

@@ -44,6 +44,8 @@ export class NativeReply implements Reply<IncomingMessage> {
     this.#source = source;
     // The body may break before got is listening. `handOver` tells it then.
     native.on("error", ignore);
+    // Or an onlooker's "data" listener would start the flow, and got would miss the beginning.
+    native.pause();
   }
 
   get statusText(): string | undefined {
