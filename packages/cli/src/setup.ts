@@ -1,10 +1,13 @@
 import { loadConfig } from "@yoink/config";
-import { messageOf } from "@yoink/core/internal";
+import type { Events } from "@yoink/core";
+import { messageOf, Recent } from "@yoink/core/internal";
 import { createYoink, type HostOptions, type Yoink, type YoinkOptions } from "@yoink/http";
 import { proxyInit } from "@yoink/http/internal";
 import { OPTION_OF_FLAG, type SharedFlags } from "./flags.js";
 import { UsageError } from "./io.js";
 import { VERSION } from "./version.js";
+
+const REPEAT_AFTER_MS = 60_000;
 
 export interface Setup {
   readonly yoink: Yoink;
@@ -48,8 +51,19 @@ export async function setUp(flags: SharedFlags, warn: (text: string) => void): P
   const [proxy] = layersOf(options).flatMap(({ proxies }) => proxies ?? []);
   if (proxy) await proxyInit(new URL(proxy));
   const yoink = open(options);
-  yoink.on("warning", ({ message }) => warn(message));
+  yoink.on("warning", withoutRepeats(warn));
   return { yoink, options, userAgent: userAgent.trim() };
+}
+
+/** Each request that a pause holds warns of it, in words that differ only in their figures. */
+function withoutRepeats(warn: (text: string) => void): (warning: Events["warning"]) => void {
+  const warnedAt = new Recent<number>({ capacity: 1_000 });
+  return ({ message, host }) => {
+    const topic = `${host} ${message.replace(/[\d.]+/g, "")}`;
+    if (performance.now() < (warnedAt.get(topic) ?? -Infinity) + REPEAT_AFTER_MS) return;
+    warnedAt.set(topic, performance.now());
+    warn(message);
+  };
 }
 
 /** A store that cannot be opened is a mistake in the config like any other. */

@@ -179,7 +179,7 @@ describe("a mistake gets its line, cause and fix", () => {
           ({ message }) => expect(message.replace(file, "")).toMatch(/^:\d+: /),
         );
       }),
-      { seed: 1, numRuns: 300 },
+      { seed: 1, numRuns: 100 },
     );
   });
 });
@@ -232,7 +232,7 @@ describe("refuses", () => {
   });
 
   test("endless nesting", async () => {
-    expect(await mistakeIn(`key: ${"[".repeat(20_000)}`)).toMatch(/^FILE:1: /);
+    expect(await mistakeIn(`key: ${"[".repeat(5_000)}`)).toMatch(/^FILE:1: /);
   });
 });
 

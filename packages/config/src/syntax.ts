@@ -3,6 +3,10 @@ import type { ErrorCode, YAMLError } from "yaml";
 const QUOTE = "Put the value in quotes.";
 const ALIGN = "Line it up with its neighbours, and write each option as `name: value`.";
 
+export const STRAY_STAR =
+  "A * starts an alias, and no earlier anchor has this name. " +
+  'If it is text or a host pattern, quote it: "*.example.com".';
+
 /** In our own words, as the parser's may quote the file and so a secret. */
 const PROBLEMS: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: "This line is indented with a tab, which YAML forbids. Use spaces.",

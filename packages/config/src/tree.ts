@@ -2,7 +2,7 @@ import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDoc
 import { hideReferences, restoreReferences } from "./environment.js";
 import { Mistake } from "./mistake.js";
 import { MAX_BYTES } from "./read-text.js";
-import { syntaxProblem } from "./syntax.js";
+import { STRAY_STAR, syntaxProblem } from "./syntax.js";
 
 /** A value as written. Scalars stay text: only the option knows whether `010` is a number. */
 export type Tree = { readonly line: number } & (
@@ -33,6 +33,9 @@ export function parseTree(source: string): Tree {
   const error = errors[0] ?? warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (error) {
     const offset = Math.min(error.pos[0], source.trimEnd().length);
+    // An unquoted host pattern is an alias, and the parser stumbles only on what follows it.
+    const starAt = source.slice(0, offset + 2).search(/^ *\*[.:]/m);
+    if (starAt !== -1) throw new Mistake(lineAt(starAt), STRAY_STAR);
     throw new Mistake(lineAt(offset), syntaxProblem(error));
   }
   return new TreeBuilder(lineAt).build(contents, 1);
@@ -94,10 +97,7 @@ class TreeBuilder {
 
   #resolve(name: string, line: number): Tree {
     const anchor = this.#anchors.get(name);
-    if (anchor === undefined) {
-      const fix = 'If it is text or a host pattern, quote it: "*.example.com".';
-      throw new Mistake(line, `A * starts an alias, and no earlier anchor has this name. ${fix}`);
-    }
+    if (anchor === undefined) throw new Mistake(line, STRAY_STAR);
     this.#bytes += anchor.bytes;
     this.#aliasBytes += anchor.bytes;
     if (this.#aliasBytes > MAX_BYTES) {

@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import { publicUrl, systemClock } from "@yoink/core/internal";
 import type { CrawlFlags } from "../flags.js";
 import type { Setup } from "../setup.js";
@@ -44,6 +45,8 @@ export class Crawler {
   readonly #robots: RobotsWatch;
   /** By origin. */
   readonly #visits = new Map<string, Set<Visit>>();
+  /** A call begun in the context of another's send would pass for part of it, and go unpaced. */
+  readonly #begin = AsyncResource.bind((entry: Entry) => void this.#visit(entry));
   readonly #cancelTimers = new Set<() => void>();
 
   constructor(setup: Setup, flags: CrawlFlags, sink: Sink) {
@@ -91,7 +94,7 @@ export class Crawler {
     const hasRoom = (): boolean =>
       hasBudget() && frontier.counts.active < maxActive && !this.#sink.isFull;
     this.#shareConnections();
-    for (const entry of frontier.take(hasRoom)) void this.#visit(entry);
+    for (const entry of frontier.take(hasRoom)) this.#begin(entry);
 
     const isDrained = frontier.unfinished === 0 && !this.expectsStarts;
     if (isDrained || (!hasBudget() && frontier.counts.active === 0)) this.stop();
@@ -154,16 +157,20 @@ export class Crawler {
     const links = follows ? page.links.filter((url) => this.#scope.includes(url)) : [];
     const refusal = redirect && this.#scope.judgeRedirect(entry, redirect);
     this.frontier.keepsLinks ||= this.#scope.spansHosts;
-    this.frontier.finish(entry, { ...result, ...refusal }, links, refusal ? undefined : redirect);
+    const waitedMs = result.waitedMs + (entry.deferredMs ?? 0);
+    const target = refusal ? undefined : redirect;
+    this.frontier.finish(entry, { ...result, waitedMs, ...refusal }, links, target);
   }
 
   #defer(entry: Entry, until: Date): void {
+    const waitMs = Math.max(0, until.getTime() - Date.now());
+    entry.deferredMs = (entry.deferredMs ?? 0) + waitMs;
     this.frontier.defer(entry);
     const cancel = systemClock.setTimer(() => {
       this.#cancelTimers.delete(cancel);
       this.frontier.resume(entry);
       this.pump();
-    }, until.getTime() - Date.now());
+    }, waitMs);
     this.#cancelTimers.add(cancel);
   }
 

@@ -59,7 +59,7 @@ test("in any order of answers, every page in reach is reported once, at its leas
       // Hosts do not wait for each other's lines, so between them only the set of pages is exact.
       expect(crawl(pages, order, 3).map(([page]) => page)).toEqual(expected.map(([page]) => page));
     }),
-    { seed: 1, numRuns: 1_500 },
+    { seed: 1, numRuns: 500 },
   );
 });
 

@@ -11,6 +11,8 @@ export interface Entry {
   state: "beyond" | "queued" | "active" | "deferred" | "held" | "reported";
   /** The URL that redirected here when this one was first met. */
   readonly via: Entry | undefined;
+  /** Time spent deferred, outside yoink's queue. */
+  deferredMs?: number;
   result?: Result | undefined;
   /** What it leads to, kept while a shorter way to it may turn up. */
   links?: readonly Entry[] | undefined;

@@ -7,6 +7,8 @@ const LOOK_EVERY_MS = 250;
 /** A file is given up on at its third failure, or at its second where those were slow. */
 const MAX_TRIES = 3;
 const PATIENCE_MS = 8_000;
+/** A second try may wait for a connection, or fall to another run that shares the store. */
+const SECOND_TRY_WITHIN_MS = 60_000;
 /** Hosts whose failures are remembered, of the very many that a long list may hold. */
 const REMEMBERED = 20_000;
 
@@ -73,19 +75,16 @@ export class RobotsWatch {
   async #look(origin: string): Promise<boolean> {
     const [first] = this.#waiting(origin);
     if (first === undefined) return true;
-    const { readyAt, reason, rules } = await this.#yoink.explain(first.url);
+    const { reason, rules } = await this.#yoink.explain(first.url);
     const state = rules.robots?.state;
     if (state === "read" || state === "absent") return true;
     const trouble = this.#troubleOf(origin);
     if (state === undefined || reason !== "robots" || trouble.isAsking) return false;
 
-    const nextAskAt = readyAt?.getTime() ?? 0;
-    const isHopeless =
-      trouble.tries >= MAX_TRIES ||
-      (trouble.tries > 1 && Date.now() - trouble.firstAskedAt > PATIENCE_MS) ||
-      nextAskAt - Date.now() > PATIENCE_MS;
-    if (!isHopeless) return false;
-    trouble.givenUpUntil = nextAskAt;
+    const troubledMs = Date.now() - trouble.firstAskedAt;
+    const patienceMs = trouble.tries === 1 ? SECOND_TRY_WITHIN_MS : PATIENCE_MS;
+    if (trouble.tries < MAX_TRIES && troubledMs <= patienceMs) return false;
+    trouble.givenUpUntil = Date.now() + PATIENCE_MS;
     for (const visit of this.#waiting(origin)) visit.cancel(verdictOf(trouble));
     return false;
   }
