@@ -71,7 +71,7 @@ const DELAYED_FILES = {
 } as const;
 
 function pour(response: ServerResponse, head: string): void {
-  const filler = `# ${"x".repeat(1000)}\n`.repeat(64);
+  const filler = `# ${"x".repeat(1000)}\n`.repeat(128);
   response.on("drain", () => response.write(filler)).write(head + filler);
 }
 

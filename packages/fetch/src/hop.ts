@@ -79,7 +79,7 @@ export class FetchHop implements Hop<Response> {
       if (init.integrity && init.redirect !== "manual") init.redirect = "error";
     }
     if (signal) init.signal = this.signal ? AbortSignal.any([this.signal, signal]) : signal;
-    if (proxy) Object.assign(init, await proxyInit(proxy));
+    if (proxy) Object.assign(init, await proxyInit(proxy, init));
     return new FetchReply(await send(this.#call.request ?? this.url.href, init));
   }
 

@@ -47,6 +47,10 @@ export class Instance implements Governor {
     return isHttp(url) && outerSender(url) === undefined;
   }
 
+  warn(message: string): void {
+    this.engine.events.warn(message);
+  }
+
   begin(url: URL): CallState {
     const surroundings = this.#surroundings.get();
     return {

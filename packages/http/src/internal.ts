@@ -13,6 +13,8 @@ export { loadPeer } from "./peers.js";
 export { fetchOwn, hidesRedirects } from "./platform/fetch-own.js";
 export { proxyInit } from "./platform/fetch-proxy.js";
 export { FetchReply } from "./platform/fetch-reply.js";
+export { canForward, forwardedHeaders, hiddenField, ProxyAgents } from "./platform/undici-proxy.js";
+export { proxyAuthorization, proxyRefusal } from "./proxies.js";
 export { isRedirect, locationOf, resolveLocation } from "./redirects.js";
 export { outerSender } from "./stacking.js";
 export type * from "./transport.js";

@@ -6,7 +6,7 @@ import {
 } from "@yoink/core/internal";
 
 const REST_MS = 30_000;
-const PROXY_AUTHENTICATION_REQUIRED = 407;
+export const PROXY_AUTHENTICATION_REQUIRED = 407;
 const CONNECT_CODES = new Set([
   "ECONNREFUSED",
   "ENOTFOUND",
@@ -23,6 +23,20 @@ export function isConnectError(error: unknown): boolean {
     const { code, syscall } = link as { code?: string; syscall?: string };
     return syscall === "connect" || CONNECT_CODES.has(code ?? "");
   });
+}
+
+/** For a proxy that would not carry a request, where the client's own error would hide that. */
+export function proxyRefusal(proxy: URL, status: number | undefined, cause?: unknown): Error {
+  const how = status === undefined ? "did not open a tunnel" : `refused the request with ${status}`;
+  const error = new Error(`The proxy ${proxy.host} ${how}.`, cause === undefined ? {} : { cause });
+  return Object.assign(error, { code: "YOINK_PROXY_REFUSED" });
+}
+
+/** The Proxy-Authorization for the user and password in a proxy's URL, if it has any. */
+export function proxyAuthorization({ username, password }: URL): string | undefined {
+  if (!username && !password) return undefined;
+  const toByte = (_: string, hex: string): string => String.fromCharCode(Number.parseInt(hex, 16));
+  return `Basic ${btoa(`${username}:${password}`.replace(/%([\da-f]{2})/gi, toByte))}`;
 }
 
 /** Takes proxies in turn, passing over those that failed lately. */

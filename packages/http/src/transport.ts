@@ -112,6 +112,8 @@ export interface Call {
 export interface Governor {
   /** False for a URL that passes straight through: not HTTP, or an outer adapter has it. */
   governs(url: URL): boolean;
+  /** Emits a `warning`. */
+  warn(message: string): void;
   /** Starts a call. A client that follows redirects passes the same call with each hop. */
   begin(url: URL): Call;
   /**

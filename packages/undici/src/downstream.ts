@@ -1,8 +1,9 @@
+import { hiddenField } from "@yoink/http/internal";
 import undici, { type Dispatcher } from "undici";
 import { BilingualAttempt } from "./attempt.js";
 import { Caller } from "./caller.js";
 import { type Dispatch, type DispatchOptions, type Handler, isModern } from "./dialects.js";
-import { hiddenField, UNDICI_MAJOR } from "./peer.js";
+import { UNDICI_MAJOR } from "./peer.js";
 
 /** What lies beneath us. A dialect that it is not known to take is translated. */
 export interface Downstream {

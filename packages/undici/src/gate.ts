@@ -12,7 +12,7 @@ import { ProxyRoutes } from "./proxies.js";
 import { RedirectLinks } from "./redirects.js";
 import { discoverOrigin, targetOf } from "./target.js";
 
-export type Connection = Governor & { readonly yoink: Yoink; warn?(message: string): void };
+export type Connection = Governor & { readonly yoink: Yoink };
 
 const UNKNOWN_ORIGIN =
   "A request names no origin and its dispatcher's could not be found, so it is not paced. " +
@@ -73,8 +73,7 @@ export class Gate implements Route {
   warnOnce(message: string): void {
     if (this.#warned.has(message)) return;
     this.#warned.add(message);
-    if (this.#governor.warn) this.#governor.warn(message);
-    else console.warn(`yoink: ${message}`);
+    this.#governor.warn(message);
   }
 
   #run(hop: DispatchedHop, caller: Caller): void {

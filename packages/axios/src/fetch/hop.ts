@@ -1,6 +1,7 @@
 import {
   type Incoming,
   locationOf,
+  proxyInit,
   type SendExtras,
   type StoredResponse,
 } from "@yoink/http/internal";
@@ -9,7 +10,6 @@ import { Attempt } from "../attempt.js";
 import { HeldResponse } from "../bodies/held-response.js";
 import { AXIOS_MINOR, type Config, getAdapter, isBuiltIn, isOneShot } from "../config.js";
 import { AxiosHop, addHeaders, basicAuthOf } from "../hop.js";
-import { proxyDispatcher } from "./proxy.js";
 import { redirect } from "./redirect.js";
 import { type FetchTap, tappedAdapter } from "./tap.js";
 
@@ -47,7 +47,9 @@ export class FetchHop extends AxiosHop {
 
   send(extras: SendExtras): Promise<Attempt> {
     if (!extras.proxy) return this.#attempt(extras, undefined);
-    return proxyDispatcher(extras.proxy, this.config).then((via) => this.#attempt(extras, via));
+    return proxyInit(extras.proxy, fetchOptionsOf(this.config)).then((via) =>
+      this.#attempt(extras, via),
+    );
   }
 
   restore(stored: StoredResponse): Attempt {
@@ -100,19 +102,19 @@ export class FetchHop extends AxiosHop {
     return this.wouldFollow() && !fetchOptionsOf(this.config).integrity;
   }
 
-  #attempt(extras: SendExtras, dispatcher: object | undefined): Promise<Attempt> {
+  #attempt(extras: SendExtras, viaProxy: object | undefined): Promise<Attempt> {
     const { config } = this;
     const { request, spentMs } = this.#trail;
     const sent = { ...request };
     if (this.#follows()) sent.fetchOptions = { ...sent.fetchOptions, redirect: "manual" };
-    if (dispatcher) sent.fetchOptions = { ...sent.fetchOptions, dispatcher };
+    if (viaProxy) sent.fetchOptions = { ...sent.fetchOptions, ...viaProxy };
     if (extras.headers) addHeaders(sent, this.url, extras.headers);
     // One timeout covers all the hops of a call.
     if (config.timeout && spentMs) sent.timeout = Math.max(1, Math.round(config.timeout - spentMs));
 
     const attempt = new Attempt(config, sent, extras);
     // The Request has our options already, and fetch copies all its headers again for an `init`.
-    const needsInit = config.fetchOptions || config.env?.fetch || dispatcher;
+    const needsInit = config.fetchOptions || config.env?.fetch || viaProxy;
     const hold: FetchTap = (fetch, input, init) =>
       new Promise((resolve, reject) => {
         Promise.resolve(needsInit || typeof input === "string" ? fetch(input, init) : fetch(input))

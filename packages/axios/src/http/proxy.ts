@@ -1,9 +1,8 @@
 import http, { type Agent, type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import type { TLSSocket } from "node:tls";
-import { loadPeer } from "@yoink/http/internal";
+import { loadPeer, proxyAuthorization, proxyRefusal } from "@yoink/http/internal";
 import type { Config } from "../config.js";
-import { basicAuthOf, basicAuthorization } from "../hop.js";
 import {
   hostnameOf,
   nativeTransport,
@@ -48,8 +47,8 @@ export async function throughProxy(
     }
     Object.assign(options, addressOf(proxy), { agent, path: target.origin + path });
     options.headers.Host = removeHeaders(options, (name) => name === "host") ?? target.host;
-    const credentials = basicAuthOf({}, proxy);
-    if (credentials) options.headers["Proxy-Authorization"] = basicAuthorization(credentials);
+    const authorization = proxyAuthorization(proxy);
+    if (authorization) options.headers["Proxy-Authorization"] = authorization;
     return nativeTransport(options).request(options, onResponse);
   };
 }
@@ -58,8 +57,7 @@ function tunnel(options: WireOptions, proxy: URL, onResponse: OnResponse): Clien
   const request = https.request(options, (message: IncomingMessage) => {
     if ((message.socket as TLSSocket).encrypted) return onResponse(message);
     // The agent plays back a refused CONNECT as if it were the host's answer.
-    const error = new Error(`The proxy ${proxy.host} refused a tunnel with ${message.statusCode}.`);
-    request.emit("error", Object.assign(error, { code: "YOINK_PROXY_REFUSED" }));
+    request.emit("error", proxyRefusal(proxy, message.statusCode));
     request.destroy();
   });
   return request;

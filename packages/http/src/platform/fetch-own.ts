@@ -22,7 +22,7 @@ export async function fetchOwn(
 ): Promise<Incoming> {
   const init: RequestInit = {
     ...connection,
-    ...(proxy && (await proxyInit(proxy))),
+    ...(proxy && (await proxyInit(proxy, connection))),
     headers: userAgent === undefined ? {} : { "user-agent": userAgent },
     redirect: hidesRedirects() ? "follow" : "manual",
     ...(hidesRedirects() && { credentials: "omit" }),

@@ -1,0 +1,117 @@
+import { proxyAuthorization, proxyRefusal } from "../proxies.js";
+
+// Proxying with undici, for every adapter that ends in it. The module is passed in, as it is a peer.
+
+/** The part of undici that is needed here, in any of its majors. */
+export interface Undici {
+  Agent: new (options: object) => Agent;
+  ProxyAgent: new (options: never) => Agent;
+  Pool: new (origin: string, options: object) => object;
+}
+
+interface Agent {
+  dispatch(options: never, handler: never): boolean;
+  close(): Promise<void>;
+  destroy(): Promise<void>;
+}
+
+interface Tunnel {
+  statusCode: number;
+  socket: { on(event: "error", listener: () => void): { destroy(): void } };
+}
+
+/** The options of an Agent that still apply behind a proxy. */
+const KEPT_OPTIONS = [
+  "allowH2",
+  "bodyTimeout",
+  "connectTimeout",
+  "headersTimeout",
+  "maxHeaderSize",
+  "maxResponseSize",
+  "strictContentLength",
+];
+
+/** Reads a setting that undici keeps under an unexported symbol. Absent if undici has moved it. */
+export function hiddenField(owner: object, description: string): unknown {
+  const key = Object.getOwnPropertySymbols(owner).find((key) => key.description === description);
+  return key && Reflect.get(owner, key);
+}
+
+/** The agents that carry requests through proxies, with the settings of the one that they replace. */
+export class ProxyAgents {
+  /** Undefined where they cannot be read: beneath an interceptor, or inside a `connect` function. */
+  readonly tls: { ca?: unknown } | undefined;
+  readonly #undici: Undici;
+  readonly #options: object;
+  readonly #agents = new Map<string, Agent>();
+
+  constructor(undici: Undici, replaced: object | undefined) {
+    const tunnelled = replaced && (hiddenField(replaced, "proxy agent") as object | undefined);
+    const agent = tunnelled ?? replaced;
+    const all = (agent && hiddenField(agent, "options")) as Record<string, unknown> | undefined;
+    const kept = KEPT_OPTIONS.filter((name) => all?.[name] !== undefined);
+    const connect = tunnelled ? all?.requestTls : all?.connect;
+    this.#undici = undici;
+    this.#options = Object.fromEntries(kept.map((name) => [name, all?.[name]]));
+    this.tls =
+      all && typeof connect !== "function"
+        ? ({ allowH2: all.allowH2, ...(all.tls as object), ...(connect as object) } as object)
+        : undefined;
+  }
+
+  get all(): Agent[] {
+    return [...this.#agents.values()];
+  }
+
+  /**
+   * For a plain HTTP request, sent to the proxy's own origin with `forwardedHeaders` and its whole
+   * URL as the path. Many proxies tunnel only to port 443.
+   */
+  forwarding(): Agent {
+    return this.#cached("forwarding", () => new this.#undici.Agent(this.#options));
+  }
+
+  tunnelling(proxy: URL): Agent {
+    const options = {
+      ...this.#options,
+      uri: proxy.origin,
+      token: proxyAuthorization(proxy),
+      proxyTunnel: true,
+      requestTls: this.tls,
+      proxyTls: { ca: this.tls?.ca },
+      clientFactory: (_: URL, poolOptions: object) =>
+        reportingRefusals(new this.#undici.Pool(proxy.origin, poolOptions), proxy),
+    };
+    return this.#cached(proxy.href, () => new this.#undici.ProxyAgent(options as never));
+  }
+
+  #cached(key: string, create: () => Agent): Agent {
+    const agent = this.#agents.get(key) ?? create();
+    this.#agents.set(key, agent);
+    return agent;
+  }
+}
+
+export function canForward(proxy: URL, target: URL): boolean {
+  return target.protocol === "http:" && proxy.protocol === "http:";
+}
+
+export function forwardedHeaders(proxy: URL, host: string): Record<string, string> {
+  const authorization = proxyAuthorization(proxy);
+  return authorization ? { host, "proxy-authorization": authorization } : { host };
+}
+
+/** undici reports a refused tunnel as an abort, and before version 8 redials a dropped one forever. */
+function reportingRefusals(pool: object, proxy: URL): object {
+  const connect = (pool as { connect(request: object): Promise<Tunnel> }).connect.bind(pool);
+  return Object.assign(pool, {
+    async connect(request: object): Promise<Tunnel> {
+      const tunnel = await connect(request).catch((error) =>
+        Promise.reject(proxyRefusal(proxy, undefined, error)),
+      );
+      if (tunnel.statusCode === 200) return tunnel;
+      tunnel.socket.on("error", () => {}).destroy();
+      throw proxyRefusal(proxy, tunnel.statusCode);
+    },
+  });
+}
