@@ -25,23 +25,20 @@ const SCHEMA = `
   PRAGMA user_version = ${FORMAT};
 `;
 
-/** Opens or creates the store. It writes nothing to a file that is not empty or already ours. */
-export function openDatabase(path: string): Connection {
+export function openFile(path: string): Connection {
   checkFile(path);
-  const db = new Database(path);
-  try {
-    const isBlank = checkContents(db, path);
-    // A commit then survives the death of its process without waiting for the disk.
-    db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
-    inTransaction(db, () => {
-      // Another process may have been first.
-      if (isBlank && checkContents(db, path)) db.exec(SCHEMA);
-    });
-    return db;
-  } catch (error) {
-    db.close();
-    throw error;
-  }
+  return new Database(path);
+}
+
+/** Writes nothing to a file that is not empty or already ours. Harmless when repeated. */
+export function setUp(db: Connection, path: string): void {
+  const isBlank = checkContents(db, path);
+  // A commit then survives the death of its process without waiting for the disk.
+  db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+  inTransaction(db, () => {
+    // Another process may have been first.
+    if (isBlank && checkContents(db, path)) db.exec(SCHEMA);
+  });
 }
 
 /** Takes the write lock first, and throws at once if someone else has it. */

@@ -7,7 +7,7 @@ import {
   type Receipt,
   takeClaims,
 } from "@yoink/core/internal";
-import { checkFormat, inTransaction, openDatabase } from "./database.js";
+import { type Connection, checkFormat, inTransaction, openFile, setUp } from "./database.js";
 import { explain, LOCKED } from "./errors.js";
 import { SqliteRecords } from "./records.js";
 import { fineWallClock, StoreTime, type WallClock } from "./time.js";
@@ -23,6 +23,7 @@ export class SqliteLink implements Link {
   readonly name: string;
   readonly #path: string;
   readonly #wallClock: WallClock;
+  #db: Connection | undefined = undefined;
   #transact: Transact | undefined = undefined;
 
   constructor(path: string, wallClock = fineWallClock()) {
@@ -34,10 +35,17 @@ export class SqliteLink implements Link {
   /** Throws a `LinkError`. Harmless when repeated. */
   open(): Transact {
     try {
-      this.#transact ??= connect(this.#path, this.#wallClock);
+      this.#db ??= openFile(this.#path);
+      this.#transact ??= transactor(this.#db, this.#path, this.#wallClock);
       return this.#transact;
     } catch (error) {
-      throw explain(this.#path, error);
+      const failure = explain(this.#path, error);
+      // Kept through a lock: libsql frees a closed connection only when it is garbage collected.
+      if (failure.isFault) {
+        this.#db?.close();
+        this.#db = undefined;
+      }
+      throw failure;
     }
   }
 
@@ -55,8 +63,8 @@ export class SqliteLink implements Link {
   }
 }
 
-function connect(path: string, wallClock: WallClock): Transact {
-  const db = openDatabase(path);
+function transactor(db: Connection, path: string, wallClock: WallClock): Transact {
+  setUp(db, path);
   const records = new SqliteRecords(db);
   const time = new StoreTime(db, wallClock);
   const selectFormat = db.prepare("PRAGMA user_version").raw();

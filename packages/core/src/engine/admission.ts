@@ -136,6 +136,8 @@ export class Admission implements Gate<Attempt, AttemptPlan, Permit> {
       return again(false);
     }
 
+    if (limit.whenRefused) void this.#engine.store.apply([limit.whenRefused]);
+
     const isPool = plan.claim.length > 1;
     const { maxHold } = attempt.settings;
     // In a pool, the key with the shortest known wait may be slower than one that is merely busy.

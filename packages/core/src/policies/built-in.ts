@@ -20,6 +20,8 @@ export type Limit = Meter & {
   readonly lease?: "answer" | "end";
   /** Fails the request in place of making it wait. */
   readonly reject?: (attempt: Attempt, waitMs: number | undefined) => unknown;
+  /** Stored each time that this meter refuses. */
+  readonly whenRefused?: Effect;
   /** Takes in a note that someone else has changed. */
   readonly adopt?: (note: Note | undefined, scope: Scope) => void;
 };

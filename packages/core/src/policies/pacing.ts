@@ -8,6 +8,10 @@ const CREDIT_ABOVE_RATE = 100;
 const CREDIT_MS = 2;
 /** Saves making a new record for each request to a bucket that refills at once. */
 const LINGER_MS = 250;
+/** A run that has had no slot for this long goes next. */
+const STARVED_MS = 3_000;
+/** Lasts from one of its looks at the store to the next. */
+const HOLD_OFF_MS = 80;
 
 export interface Bucket {
   readonly requestsPerSecond: number;
@@ -73,11 +77,19 @@ export const ownDelay: BuiltInPolicy = {
 export function concurrency(context: PolicyContext): BuiltInPolicy {
   return {
     bindsErrands: true,
-    check(attempt) {
+    check(attempt, { now }) {
       const { host, scope, settings } = attempt;
       const key = scope.credential ? `${host.name} ${scope.credential.id}` : host.name;
       const meter = leaseMeter(context, attempt, "slots", key, settings.maxConcurrencyPerHost);
-      return allow({ ...meter, reason: "concurrency", lease: "end" });
+      const slot = { ...meter, reason: "concurrency", lease: "end" } as const;
+      if (!context.store.isShared) return allow(slot);
+
+      // A run refills its own slots at once, so one that has gone without asks the rest to hold off.
+      const wanted = { space: "slots-wanted", key };
+      const idleMs = now - Math.max(attempt.arrivedAt, scope.lastAnsweredAt);
+      return host.inFlight === 0 && idleMs > STARVED_MS
+        ? allow({ ...slot, whenRefused: { kind: "extend", ...wanted, forMs: HOLD_OFF_MS } })
+        : allow(slot, { kind: "mark", ...wanted, spanMs: 0, reason: "concurrency" });
     },
   };
 }

@@ -36,21 +36,31 @@ export function merged(older: Dated | undefined, newer: Dated): Dated {
   return newer;
 }
 
+/** Marks and notes. A lost change to a log mends itself when the entry expires. */
+export function isLasting({ kind }: Effect): boolean {
+  return kind === "extend" || kind === "note";
+}
+
+const MIN_PRUNE_SIZE = 1_000;
+
 /** Writes set aside during an outage. Merged, so it grows with records and not with requests. */
 export class Backlog {
+  readonly #now: () => number;
+  readonly #storeNow: () => number;
   readonly #entries = new Map<string, Dated>();
+  #pruneAtSize = MIN_PRUNE_SIZE;
 
-  get isEmpty(): boolean {
-    return this.#entries.size === 0;
+  constructor(now: () => number, storeNow: () => number) {
+    this.#now = now;
+    this.#storeNow = storeNow;
   }
 
-  /** Marks and notes. A lost change to a log mends itself when the entry expires. */
-  get lastingWrites(): number {
-    let count = 0;
-    for (const { effect } of this.#entries.values()) {
-      if (effect.kind === "extend" || effect.kind === "note") count++;
-    }
-    return count;
+  hasAny(): boolean {
+    return this.#prune().length > 0;
+  }
+
+  countLasting(): number {
+    return this.#prune().filter(isLasting).length;
   }
 
   add(effects: readonly Effect[], madeAt: number): void {
@@ -59,17 +69,27 @@ export class Backlog {
       if (effect.kind === "refund") continue;
       const entry = effect.kind === "adjust" ? effect.until : "";
       const name = `${effect.space} ${entry} ${effect.key}`;
-      const sum = merged(this.#entries.get(name), { effect, madeAt });
-      if (sum.effect.kind === "adjust" && sum.effect.by === 0) this.#entries.delete(name);
-      else this.#entries.set(name, sum);
+      this.#entries.set(name, merged(this.#entries.get(name), { effect, madeAt }));
     }
+    if (this.#entries.size >= this.#pruneAtSize) this.#prune();
   }
 
-  drain(now: number, storeNow: number): Effect[] {
-    const effects = [...this.#entries.values()].flatMap(
-      (dated) => aged(dated, now, storeNow) ?? [],
-    );
+  drain(): Effect[] {
+    const effects = this.#prune();
     this.#entries.clear();
+    return effects;
+  }
+
+  /** Drops what has run out, and returns the rest as it stands now. */
+  #prune(): Effect[] {
+    const [now, storeNow] = [this.#now(), this.#storeNow()];
+    const effects: Effect[] = [];
+    for (const [name, dated] of this.#entries) {
+      const effect = aged(dated, now, storeNow);
+      if (effect) effects.push(effect);
+      else this.#entries.delete(name);
+    }
+    this.#pruneAtSize = Math.max(MIN_PRUNE_SIZE, 2 * effects.length);
     return effects;
   }
 }

@@ -2,7 +2,7 @@ import type { Clock } from "../clock.js";
 import { messageOf } from "../engine/events.js";
 import { YoinkError } from "../errors.js";
 import { formatDuration } from "../options/duration.js";
-import { Backlog } from "./backlog.js";
+import { Backlog, isLasting } from "./backlog.js";
 import { Batcher, type Pending } from "./batcher.js";
 import { KnownHolds } from "./known-holds.js";
 import { DEADLINE_MS, type Link, LinkError } from "./link.js";
@@ -25,10 +25,11 @@ const ASK_AGAIN: Decision = {
 interface Outage {
   readonly since: number;
   error: unknown;
-  /** When a call last needed the store. */
+  /** When a call or the backlog last needed the store. */
   wantedAt: number;
   /** When a probe got through. The outage is over only once a real batch does. */
   probedAt: number | undefined;
+  hasWarned: boolean;
 }
 
 /** A store outside this process, and what `onUnavailable` does while it is out of reach. */
@@ -40,7 +41,10 @@ export class SharedBackend implements Backend {
   readonly #clock: Clock;
   readonly #onUnavailable: OnUnavailable;
   readonly #batcher: Batcher;
-  readonly #backlog = new Backlog();
+  readonly #backlog = new Backlog(
+    () => this.#clock.now(),
+    () => this.#batcher.storeNow(),
+  );
   readonly #holds = new KnownHolds();
   readonly #local: LocalShare | undefined;
   #outage: Outage | undefined = undefined;
@@ -75,22 +79,24 @@ export class SharedBackend implements Backend {
   apply(effects: readonly Effect[]): void | Promise<void> {
     const now = this.#clock.now();
     this.#holds.noteEffects(effects, now);
-    if (!this.#current()) return this.#batcher.send({ effects }).then(() => {});
+    const outage = this.#current();
+    if (!outage) return this.#batcher.send({ effects }).then(() => {});
     this.#backlog.add(effects, now);
     this.#local?.apply(effects);
+    if (effects.some(isLasting)) this.#warn(outage);
   }
 
   /** Waits out an outage for as long as a request would, then says what it could not store. */
   async flush(): Promise<void> {
     const leastUntil = this.#clock.now() + DEADLINE_MS;
     for (;;) {
-      if (this.#batcher.isBusy) await this.#batcher.send({ effects: [] });
+      while (this.#batcher.isBusy) await this.#batcher.send({ effects: [] });
       const outage = this.#current();
-      const unsaved = this.#backlog.lastingWrites;
+      const unsaved = this.#backlog.countLasting();
       if (outage === undefined || unsaved === 0) return;
       if (this.#clock.now() >= Math.max(leastUntil, this.#rejectsAt(outage))) {
         this.#context.warn(
-          `${this.#describe(outage)} Closing with ${unsaved} pauses, visits or notes not stored.`,
+          `${this.#describe(outage)} Pauses, visits and notes that were not stored: ${unsaved}.`,
         );
         return;
       }
@@ -114,6 +120,7 @@ export class SharedBackend implements Backend {
   ): Decision[] | Promise<Decision[]> {
     const now = this.#clock.now();
     outage.wantedAt = now;
+    this.#warn(outage);
     if (this.#local && !isFault(outage.error)) {
       const decisions = this.#local.take(claims, peek);
       if (!peek) this.#backlog.add(logCharges(claims, decisions), now);
@@ -127,8 +134,8 @@ export class SharedBackend implements Backend {
     const now = this.#clock.now();
     const last = this.#outage;
     const isRelapse = last?.probedAt !== undefined && now - last.probedAt < 2 * DEADLINE_MS;
-    const since = isRelapse ? last.since : now;
-    const outage: Outage = { since, error, wantedAt: now, probedAt: undefined };
+    const { since, hasWarned } = isRelapse ? last : { since: now, hasWarned: false };
+    const outage: Outage = { since, hasWarned, error, wantedAt: now, probedAt: undefined };
     this.#outage = outage;
     this.#local?.apply(this.#holds.effects(now));
 
@@ -139,20 +146,32 @@ export class SharedBackend implements Backend {
       resolve(call.effects ? [] : this.#takeDuring(outage, call.claims, call.peek));
     }
     this.#watch(outage);
-    if (!isRelapse) this.#context.warn(`${this.#describe(outage)} ${this.#consequence(outage)}`);
+    if (calls.some(({ call }) => call.effects?.some(isLasting))) this.#warn(outage);
+  }
+
+  /** Only once it matters: a program may well close its client before a last slot is given back. */
+  #warn(outage: Outage): void {
+    if (outage.hasWarned) return;
+    outage.hasWarned = true;
+    const message = `${this.#describe(outage)} ${this.#consequence(outage)}`;
+    // A tick later, as a listener may call back into the store.
+    void Promise.resolve().then(() => this.#context.warn(message));
   }
 
   #watch(outage: Outage): void {
     watchForRecovery(this.#link, this.#clock, {
-      isWanted: () => !this.#backlog.isEmpty || this.#clock.now() - outage.wantedAt < MAX_OUTAGE_MS,
+      isWanted: () => {
+        const now = this.#clock.now();
+        if (now - outage.wantedAt >= MAX_OUTAGE_MS && this.#backlog.hasAny()) outage.wantedAt = now;
+        return now - outage.wantedAt < MAX_OUTAGE_MS;
+      },
       onError: (error) => {
         outage.error = error;
       },
       onEnd: (hasAnswered) => {
-        const now = this.#clock.now();
-        outage.probedAt = now;
+        outage.probedAt = this.#clock.now();
         if (!hasAnswered) this.#outage = undefined;
-        this.#batcher.sendFirst(this.#backlog.drain(now, this.#batcher.storeNow()));
+        this.#batcher.sendFirst(this.#backlog.drain());
       },
     });
   }
