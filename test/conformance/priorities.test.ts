@@ -102,3 +102,20 @@ scenario("schedule() holds a slot that its own requests do not wait on", async (
   await expect(work).rejects.toThrow("the work failed");
   expect(await outside).toEqual([200]);
 });
+
+scenario("a 429 that schedule()'s work throws pauses the host", async ({ serve, frozen }) => {
+  const server = await serve();
+  const client = await frozen(UNPACED);
+  const thrown = Object.assign(new Error("Too Many Requests"), {
+    status: 429,
+    headers: { "retry-after": "20" },
+  });
+
+  await expect(client.yoink.schedule(server.url, () => Promise.reject(thrown))).rejects.toBe(
+    thrown,
+  );
+
+  const statuses = volley(client, server, 1);
+  await client.arriveAt(server, [20_000]);
+  expect(await statuses).toEqual([200]);
+});

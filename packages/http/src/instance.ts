@@ -1,4 +1,4 @@
-import type { Explanation } from "@yoink/core";
+import { classifyError, type Explanation, findYoinkError } from "@yoink/core";
 import {
   Engine,
   explain,
@@ -28,6 +28,17 @@ function plainSource(url: string | URL, userAgent?: string): RobotsSource {
   return { ...sourceOf({ url, headers }), ...platformCourier(userAgent) };
 }
 
+/** An SDK reports a 429 by throwing, and that should pause the host like any other. */
+function resultOfThrown(error: unknown): Result {
+  const { type, retryAfter } = classifyError(error);
+  const isServers =
+    findYoinkError(error) === undefined && (type === "rate_limit" || type === "server");
+  return {
+    error: error ?? null,
+    judgement: isServers ? { type, retryAfterMs: retryAfter } : undefined,
+  };
+}
+
 /** The engine with the HTTP layers around it: cache, then retries, then admission. */
 export class Instance implements Governor {
   readonly engine: Engine;
@@ -53,6 +64,7 @@ export class Instance implements Governor {
 
   begin(url: URL): CallState {
     const surroundings = this.#surroundings.get();
+    if (surroundings?.holder) surroundings.holder.hasRequests = true;
     return {
       order: this.engine.nextOrder(),
       origin: url.origin,
@@ -85,12 +97,13 @@ export class Instance implements Governor {
     const { terms, holder: outer } = this.#surroundings.get() ?? {};
     const options = { isOpaque: true, isNested: outer?.isRunning, terms };
     const permit = await this.engine.admit(source, this.engine.nextOrder(), options);
-    const holder = { isRunning: true };
+    const holder = { isRunning: true, hasRequests: false };
     let result: Result = {};
     try {
       return await this.#surroundings.run({ terms, holder }, fn);
     } catch (error) {
-      result = { error: error ?? null };
+      // Requests that went through an adapter have reported their own answers.
+      result = holder.hasRequests ? { error: error ?? null } : resultOfThrown(error);
       throw error;
     } finally {
       holder.isRunning = false;

@@ -12,6 +12,7 @@ export { BodyTap } from "./body-tap.js";
 export { loadPeer } from "./peers.js";
 export { fetchOwn, hidesRedirects } from "./platform/fetch-own.js";
 export { proxyInit } from "./platform/fetch-proxy.js";
+export { fetchRedirect } from "./platform/fetch-redirect.js";
 export { FetchReply } from "./platform/fetch-reply.js";
 export { canForward, forwardedHeaders, hiddenField, ProxyAgents } from "./platform/undici-proxy.js";
 export { proxyAuthorization, proxyRefusal } from "./proxies.js";

@@ -6,7 +6,7 @@ import type { Call, Hop, Reply } from "../transport.js";
 export interface Surroundings {
   readonly terms: Terms | undefined;
   /** The `schedule()` that holds a slot for them, until it ends. */
-  readonly holder: { isRunning: boolean } | undefined;
+  readonly holder: { isRunning: boolean; hasRequests: boolean } | undefined;
 }
 
 export interface CallState extends Call {
