@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { defineConfig, type Options } from "tsup";
+import { bundledDeclarations, declarationOf } from "./scripts/declarations.mjs";
 
 // Builds the package in the current folder: a workspace, or the root, which bundles them all.
 // The manifest's `exports` and `bin` are the one list of what gets built.
@@ -7,23 +8,25 @@ import { defineConfig, type Options } from "tsup";
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const isRoot = manifest.name === "yoink";
 
-function sourceOf(output: string): string {
-  if (!isRoot) return `src/${output}.ts`;
-  const [workspace, file = "index"] = output.split("/");
-  return `packages/${workspace}/src/${file}.ts`;
+/** The source of a built file, from the repository's root and with no extension. */
+function moduleOf(output: string): string {
+  const [workspace, file] = isRoot ? output.split("/") : [manifest.name.split("/")[1], output];
+  return `packages/${workspace}/src/${file}`;
 }
 
-function entriesFor(files: string[]): Record<string, string> {
+function entries(files: string[], locate: (module: string) => string): Record<string, string> {
   const outputs = files.map((file) => file.replace(/^(\.\/)?dist\/|\.js$/g, ""));
-  return Object.fromEntries(outputs.map((output) => [output, sourceOf(output)]));
+  return Object.fromEntries(outputs.map((output) => [output, locate(moduleOf(output))]));
 }
 
+const repository = isRoot ? "." : "../..";
+const sourceOf = (module: string): string => `${repository}/${module}.ts`;
 const exported = Object.values<{ import?: string }>(manifest.exports ?? {});
-const libraries = entriesFor(exported.flatMap((target) => target.import ?? []));
-const commands = entriesFor(Object.values(manifest.bin ?? {}));
+const libraries = exported.flatMap((target) => target.import ?? []);
+const commands = Object.values<string>(manifest.bin ?? {});
 
-const common: Options = {
-  tsconfig: isRoot ? "tsconfig.json" : "../../tsconfig.json",
+const code: Options = {
+  tsconfig: `${repository}/tsconfig.json`,
   target: "node20",
   // Entries share chunks, so that a process has one scheduler class and one error class per format.
   splitting: true,
@@ -34,15 +37,21 @@ const common: Options = {
   ...(isRoot ? { noExternal: [/^@yoink\//] } : { external: [/^@yoink\//] }),
   // tsup would follow the tsconfig's paths into a sibling's source.
   esbuildOptions(options) {
-    if (!isRoot) options.packages = "external";
-    if (!isRoot) options.tsconfig = undefined;
-    if (!isRoot) options.tsconfigRaw = { compilerOptions: { useDefineForClassFields: true } };
+    if (isRoot) return;
+    options.packages = "external";
+    options.tsconfig = undefined;
+    options.tsconfigRaw = { compilerOptions: { useDefineForClassFields: true } };
   },
 };
 
-export default defineConfig(
-  [
-    { ...common, entry: libraries, format: ["esm", "cjs"], dts: true } satisfies Options,
-    { ...common, entry: commands, format: "esm" } satisfies Options,
-  ].filter(({ entry }) => Object.keys(entry).length > 0),
-);
+const builds: Options[] = [
+  { ...code, format: "esm", entry: entries([...libraries, ...commands], sourceOf) },
+  { ...code, format: "cjs", entry: entries(libraries, sourceOf) },
+  {
+    ...bundledDeclarations(entries(libraries, declarationOf)),
+    format: ["esm", "cjs"],
+    external: code.external,
+  },
+];
+
+export default defineConfig(builds.filter(({ entry = {} }) => Object.keys(entry).length > 0));

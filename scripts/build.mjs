@@ -1,7 +1,31 @@
-// Builds the package in the current folder from clean. tsup's own `clean` would race its two builds.
-import { rmSync } from "node:fs";
-import { fileURLToPath } from "node:url";
-import { build } from "tsup";
+// Builds the package in the current folder from clean, or with --all the root and every workspace.
+import { execFile } from "node:child_process";
+import { copyFileSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { emitDeclarations } from "./declarations.mjs";
+import { ROOT, workspaces } from "./workspaces.mjs";
 
-rmSync("dist", { recursive: true, force: true });
-await build({ config: fileURLToPath(new URL("../tsup.config.ts", import.meta.url)) });
+const TSUP = createRequire(import.meta.url).resolve("tsup/dist/cli-default.js");
+
+async function build(folder) {
+  // tsup's own `clean` would race its builds.
+  rmSync(join(folder, "dist"), { recursive: true, force: true });
+  if (folder !== ROOT) copyFileSync(join(ROOT, "LICENSE"), join(folder, "LICENSE"));
+  const config = join(ROOT, "tsup.config.ts");
+  await promisify(execFile)(process.execPath, [TSUP, "--config", config], { cwd: folder });
+}
+
+const folders = process.argv.includes("--all")
+  ? [ROOT, ...workspaces().map(({ folder }) => folder)]
+  : [process.cwd()];
+
+emitDeclarations();
+const pending = folders.values();
+await Promise.all(
+  Array.from({ length: availableParallelism() }, async () => {
+    for (const folder of pending) await build(folder);
+  }),
+);

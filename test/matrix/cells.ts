@@ -1,0 +1,28 @@
+// Clients are independent of one another, so each set holds one version of each. Running every
+// set on every Node then covers each pairing of a client's version with a Node that it supports.
+
+export const NODES = [20, 22, 24, 26];
+
+/** The floors of the peer ranges, and the newest of each major. axios 1.7 has the first fetch adapter. */
+export const SETS = {
+  oldest: { axios: "1.5.0", undici: "6.19.0", got: "14.6.0" },
+  middle: { axios: "1.7.0", undici: "7", got: "15" },
+  newest: { axios: "1", undici: "8", got: "16" },
+  node20: { axios: "1", undici: "6", got: "14" },
+};
+
+export interface Cell {
+  node: number;
+  set: keyof typeof SETS;
+  /** As `YOINK_CLIENTS` takes them. */
+  clients: string[];
+}
+
+const ALL = ["axios", "undici", "got", "fetch"];
+
+/** undici 8 and got 15 need Node 22. */
+export const CELLS: Cell[] = NODES.flatMap((node) => [
+  { node, set: "oldest", clients: ["axios", "undici", "got"] },
+  { node, set: "middle", clients: node === 20 ? ["axios", "undici"] : ["axios", "undici", "got"] },
+  { node, set: node === 20 ? "node20" : "newest", clients: ALL },
+]);
