@@ -529,3 +529,13 @@ describe.concurrent.skipIf(lacksOpenssl())("HTTP/2 with a private CA", () => {
     expect((await client(`${server.url}/next`)).body).toBe("/next");
   });
 });
+
+test("an excluded host keeps got's own retries", async () => {
+  const server = await serve([503, 200]);
+  const { client, yoink } = polite(
+    { exclude: ["127.0.0.1"] },
+    { retry: { backoffLimit: 1, noise: 0 } },
+  );
+  expect((await client(server.url)).retryCount).toBe(1);
+  expect(yoink.stats().total).toBe(0);
+});

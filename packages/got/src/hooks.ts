@@ -42,7 +42,7 @@ export function yoinkHooks(source?: YoinkOptions | Yoink): YoinkHooks {
     const call = callOf(options);
     const request = (...nativeArguments: unknown[]) =>
       new GotHop(options, call, nativeArguments).run(governor);
-    options.retry.calculateDelay = retryOnlyWhenAsked;
+    if (!governor.excludes(options.url as URL)) options.retry.calculateDelay = retryOnlyWhenAsked;
     // Installed twice, the later extension wraps the earlier one, and so replaces it here.
     Object.defineProperty(options, "getRequestFunction", {
       value: () => request as RequestFunction,

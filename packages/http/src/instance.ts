@@ -58,6 +58,10 @@ export class Instance implements Governor {
     return isHttp(url) && outerSender(url) === undefined;
   }
 
+  excludes(url: URL): boolean {
+    return this.engine.settingsFor(url).isExcluded;
+  }
+
   warn(message: string): void {
     this.engine.events.warn(message);
   }
@@ -76,7 +80,7 @@ export class Instance implements Governor {
   }
 
   run<Native>(hop: Hop<Native>, call: Call): Promise<Reply<Native>> {
-    if (this.engine.settingsFor(hop.url).isExcluded) return sendExcluded(hop, call);
+    if (this.excludes(hop.url)) return sendExcluded(hop, call);
     return this.#send(hop, call as CallState);
   }
 
@@ -92,7 +96,7 @@ export class Instance implements Governor {
   async schedule<Value>(url: string | URL, fn: () => Value): Promise<Awaited<Value>> {
     const source = plainSource(url);
     work.read(fn, ["fn"]);
-    if (!isHttp(source.url) || this.engine.settingsFor(source.url).isExcluded) return await fn();
+    if (!isHttp(source.url) || this.excludes(source.url)) return await fn();
 
     const { terms, holder: outer } = this.#surroundings.get() ?? {};
     const options = { isOpaque: true, isNested: outer?.isRunning, terms };

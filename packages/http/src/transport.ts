@@ -112,6 +112,8 @@ export interface Call {
 export interface Governor {
   /** False for a URL that passes straight through: not HTTP, or an outer adapter has it. */
   governs(url: URL): boolean;
+  /** Whether `exclude` names its host, so that yoink will neither pace nor retry it. */
+  excludes(url: URL): boolean;
   /** Emits a `warning`. */
   warn(message: string): void;
   /** Starts a call. A client that follows redirects passes the same call with each hop. */

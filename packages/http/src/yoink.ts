@@ -62,6 +62,7 @@ export function connect(
   return {
     yoink,
     governs: (url) => governor.governs(url),
+    excludes: (url) => governor.excludes(url),
     warn: (message) => governor.warn(message),
     begin: (url) => governor.begin(url),
     run: (hop, call) => governor.run(hop, call),
