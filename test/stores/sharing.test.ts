@@ -163,6 +163,15 @@ for (const kind of useStoreKinds()) {
       expect(server.robotsRequests).toHaveLength(1);
     });
 
+    test("explain uses the robots.txt that another run has fetched", async (context) => {
+      const robots = "User-agent: *\nDisallow: /private";
+      const { server, a, b } = await setUp(context, {}, { robots });
+      await volley([a], server, 1);
+      const { rules } = await b.yoink.explain(`${server.url}/private`);
+      expect(rules.robots).toMatchObject({ state: "read", allowed: false });
+      expect(server.robotsRequests).toHaveLength(1);
+    });
+
     test("no secret is stored", async (context) => {
       const options = {
         key: ({ headers }) => headers.get("x-tenant"),

@@ -125,6 +125,7 @@ export class Instance implements Governor {
       return explain(this.engine, source);
 
     const file = this.#robots.fileFor(source.url);
+    await this.#robots.recall(file);
     if (
       fetchRobots &&
       file.staleAt <= this.engine.clock.now() &&

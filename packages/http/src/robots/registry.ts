@@ -84,22 +84,23 @@ export class RobotsRegistry {
     return file.loading;
   }
 
+  /** Takes in the copy that another run has stored, if there is one. */
+  async recall(file: RobotsFile): Promise<void> {
+    const { store, clock } = this.#services.engine;
+    if (!store.isShared || file.staleAt > clock.now()) return;
+    const [decision] = await store.take([[[this.guard(file)]]], true);
+    if (decision?.granted === false && decision.note) this.#adopt(file, decision.note);
+  }
+
   /** Refuses, and takes in the file, when another run has fetched it. */
   guard(file: RobotsFile): Limit {
-    const adopt = (note: Note | undefined): void => {
-      file.version = note?.version ?? "";
-      const shared = note && parseNote<Shared>(note);
-      if (shared === undefined) return;
-      const ageMs = Math.max(0, this.#services.engine.clock.wallNow() - shared.wallAt);
-      this.#accept(file, shared, Math.max(ASK_AGAIN_MS.enforce, shared.keepMs - ageMs));
-    };
     return {
       kind: "note",
       space: "robots",
       key: file.url,
       version: file.version,
       reason: "robots",
-      adopt,
+      adopt: (note) => this.#adopt(file, note),
     };
   }
 
@@ -116,6 +117,14 @@ export class RobotsRegistry {
       text: JSON.stringify(shared),
       keepMs,
     };
+  }
+
+  #adopt(file: RobotsFile, note: Note | undefined): void {
+    file.version = note?.version ?? "";
+    const shared = note && parseNote<Shared>(note);
+    if (shared === undefined) return;
+    const ageMs = Math.max(0, this.#services.engine.clock.wallNow() - shared.wallAt);
+    this.#accept(file, shared, Math.max(ASK_AGAIN_MS.enforce, shared.keepMs - ageMs));
   }
 
   #accept(file: RobotsFile, { state, text }: Download, keepMs: number): void {
