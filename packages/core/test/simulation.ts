@@ -58,6 +58,10 @@ export interface Network {
   jitterMs?: number;
   /** Timers are rounded up to whole milliseconds, and then up to this much late. */
   latenessMs?: number;
+  /** Nothing arrives until this long after the start. */
+  connectMs?: number;
+  /** The server freezes for this long in every `everyMs`, then takes all that came meanwhile. */
+  freeze?: { forMs: number; everyMs: number };
   wallNow?: number;
 }
 
@@ -150,9 +154,11 @@ export class Simulation {
     });
 
   async #exchange(url: string): Promise<Response> {
-    const { latencyMs = 0, jitterMs = 0 } = this.#network;
+    const { latencyMs = 0, jitterMs = 0, connectMs = 0, freeze } = this.#network;
     const oneWayMs = () => latencyMs / 2 + jitterMs * this.#random();
-    await this.sleep(oneWayMs());
+    await this.sleep(Math.max(0, connectMs - this.clock.now()) + oneWayMs());
+    const thawMs = freeze && freeze.everyMs - (this.clock.now() % freeze.everyMs);
+    if (thawMs < freeze?.forMs) await this.sleep(thawMs);
     const at = this.clock.now();
     const { status, headers, workMs = 0 } = this.#server(at);
     this.arrivals.push({ at, status, path: new URL(url).pathname });

@@ -78,6 +78,16 @@ describe("an unknown limit", () => {
     expect(result.rate).toBeGreaterThanOrEqual(0.85 * 50);
   });
 
+  test("is not mistaken for far less when the server freezes now and then", async () => {
+    const freeze = { forMs: 200, everyMs: 3000 };
+    const sim = new Simulation(serving(limitReq(50)), { ...REAL_TIMERS, freeze });
+
+    const result = await sim.run(sim.client(EAGER), 600);
+
+    expect(result.lost).toBe(0);
+    expect(result.rate).toBeGreaterThanOrEqual(0.75 * 50);
+  });
+
   test("is found in tokens, where requests have a cost", async () => {
     const sim = new Simulation(serving(limitReq(20)), REAL_TIMERS);
     const fetch = sim.client({ requestsPerSecond: 1000, burstSize: 5, cost: 5 });

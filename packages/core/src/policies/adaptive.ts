@@ -64,7 +64,7 @@ function yieldToOthers(attempt: Attempt, learned: Learned, learner: Learner): De
 }
 
 function answerOf(permit: Permit, learned: Learned | undefined, isShared: boolean): Answer {
-  const { attempt, limits, serial, releasedAt } = permit;
+  const { attempt, limits, serial, releasedAt, latencyMs } = permit;
   const { scope, host, settings, isBacklogged } = attempt;
   const cost = attempt.cost || 1;
   const maxRate = settings.requestsPerSecond;
@@ -74,7 +74,8 @@ function answerOf(permit: Permit, learned: Learned | undefined, isShared: boolea
   // Behind a bucket, our own pace lags the rate's changes and leaves out other workers.
   const isRateBound = isBacklogged && host.waitingFor === "rate" && (isShared || !!meter);
   const realRate = isRateBound ? Infinity : scope.pace.rate * cost;
-  return { serial, releasedAt, cost, maxRate, allowedRate, realRate, latestSerial: scope.released };
+  const sent = { serial, releasedAt, answeredAt: releasedAt + latencyMs };
+  return { ...sent, cost, maxRate, allowedRate, realRate, latestSerial: scope.released };
 }
 
 function refusalOf(answer: Answer, { scope, settings }: Attempt, outcome: Outcome): Refusal {

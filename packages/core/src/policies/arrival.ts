@@ -1,6 +1,7 @@
 const SHARE_OF_SPAN = 0.1;
 const MIN_TRAVEL_MS = 100;
-const MAX_TRAVEL_MS = 1_000;
+/** Also the allowance for a request that may have to open a connection first. */
+export const MAX_TRAVEL_MS = 1_000;
 
 /**
  * A server counts a request when it arrives, some time between its release and its answer. So a

@@ -25,6 +25,7 @@ function fromSpec(spec: PolicySpec, context: PolicyContext): BuiltInPolicy[] {
 export function createLineup(context: PolicyContext, http: Lineup | undefined): Lineup {
   const shared = {
     concurrency: concurrency(context),
+    windows: windows(http !== undefined),
     quota: quota(context, http !== undefined),
     adaptive: adaptive(context),
     breaker: breaker(context),
@@ -39,7 +40,7 @@ export function createLineup(context: PolicyContext, http: Lineup | undefined): 
         pause,
         rate,
         ...(settings.maxConcurrencyPerHost < Infinity ? [shared.concurrency] : []),
-        ...(settings.limits.length > 0 ? [windows] : []),
+        ...(settings.limits.length > 0 ? [shared.windows] : []),
         ...(settings.quota.isOn ? [shared.quota] : []),
         ...(settings.adaptive.isOn ? [shared.adaptive] : []),
         ...(settings.circuitBreaker.isOn ? [shared.breaker] : []),

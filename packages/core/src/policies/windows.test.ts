@@ -34,6 +34,15 @@ describe("a sliding limit", () => {
     ),
   );
 
+  test("holds though the first requests are slowed by opening connections", async () => {
+    const network = { latencyMs: 20, connectMs: 400 };
+    const sim = new Simulation(serving(slidingWindow(5, 1000)), network);
+
+    await sim.run(sim.client({ ...UNPACED, limits: [{ limit: 5, per: "1s" }] }), 15);
+
+    expect(sim.refused).toBe(0);
+  });
+
   test("loses little of its rate to slow answers", async () => {
     const sim = new Simulation(script({ status: 200, workMs: 30_000 }));
 

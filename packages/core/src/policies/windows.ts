@@ -4,12 +4,14 @@ import { nonNegative } from "../options/readers.js";
 import type { ResponseInfo } from "../options/types.js";
 import type { Window } from "../options/windows.js";
 import { type AdjustEffect, expiryOf, type LogMeter } from "../store/meters.js";
-import { maxTravelMs } from "./arrival.js";
+import { MAX_TRAVEL_MS, maxTravelMs } from "./arrival.js";
 import type { BuiltInPolicy, Limit } from "./built-in.js";
 import { costError } from "./pacing.js";
 
 /** A larger window shares entries, rounding toward waiting, so a million a day stays small. */
 const MAX_ENTRIES = 1_000;
+/** Clients close a connection that has been idle for about this long. */
+const KEEP_ALIVE_MS = 4_000;
 
 export function grainFor(limit: number, spanMs: number): number {
   return limit > MAX_ENTRIES ? Math.ceil(spanMs / MAX_ENTRIES) : 1;
@@ -35,8 +37,8 @@ function costIn(window: Window, attempt: Attempt): number {
 function entryOf(permit: Permit, window: Window): { meter: LogMeter; until: number } | undefined {
   const meter = permit.limits.find(({ space }) => space === window.space);
   if (meter?.kind !== "log") return undefined;
-  const travelMs = Math.min(permit.latencyMs, maxTravelMs(window.spanMs));
-  const spanMs = countsForMs(window, permit.plannedAtWall, travelMs);
+  const answeredMs = countsForMs(window, permit.plannedAtWall, permit.latencyMs);
+  const spanMs = Math.min(meter.spanMs, answeredMs);
   return { meter, until: expiryOf({ spanMs, grainMs: meter.grainMs }, permit.storeTime) };
 }
 
@@ -44,20 +46,26 @@ function adjust({ space, key }: LogMeter, until: number, by: number): AdjustEffe
   return { kind: "adjust", space, key, until, by };
 }
 
-/** The user's `limits`. */
-export const windows: BuiltInPolicy = {
-  check(attempt, { wallNow }) {
+/** DNS, TCP and TLS make a first window's requests late, which would crowd them into the second. */
+function mayHaveToConnect({ scope, isOpaque }: Attempt, { limit }: Window, now: number): boolean {
+  return !isOpaque && (scope.released < limit || now - scope.lastAnsweredAt > KEEP_ALIVE_MS);
+}
+
+/** The user's `limits`. `usesHttp` says that every attempt is a request whose answer we will see. */
+export const windows = (usesHttp: boolean): BuiltInPolicy => ({
+  check(attempt, { now, wallNow }) {
     const meters = attempt.settings.limits.map((window, index): Limit => {
       const { space, limit, spanMs } = window;
       const cost = costIn(window, attempt);
       if (cost > limit) throw costError(cost, `limits[${index}].limit`, limit, attempt.details());
+      const isCold = usesHttp && mayHaveToConnect(attempt, window, now);
       return {
         kind: "log",
         space,
         key: attempt.scope.key,
         limit,
         cost,
-        spanMs: countsForMs(window, wallNow, maxTravelMs(spanMs)),
+        spanMs: countsForMs(window, wallNow, isCold ? MAX_TRAVEL_MS : maxTravelMs(spanMs)),
         grainMs: window.calendar ? 1 : grainFor(limit, spanMs),
         reason: "limit",
       };
@@ -85,7 +93,7 @@ export const windows: BuiltInPolicy = {
       facts.minDrainMs = Math.max(facts.minDrainMs, fullWindows * spanMs);
     }
   },
-};
+});
 
 /** Replaces an answered permit's estimates with what each window's `settle` makes of the response. */
 export async function settleCosts(permit: Permit, response: ResponseInfo): Promise<AdjustEffect[]> {
