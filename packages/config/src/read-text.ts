@@ -23,7 +23,10 @@ export async function readText(path: string): Promise<string> {
   if (text.includes("\0")) {
     throw new Mistake(undefined, "This is not a text file. Save it as YAML or JSON, in UTF-8.");
   }
-  return text.replace(/\r\n?/g, "\n");
+  // Text copied from a web page has no-break spaces where YAML needs plain ones.
+  return text
+    .replace(/\r\n?/g, "\n")
+    .replace(/^[ \xa0-]+|:\xa0+/gm, (spacing) => spacing.replaceAll("\xa0", " "));
 }
 
 /** By the byte order mark or, as in YAML's own rule, the zero byte of a first ASCII character. */

@@ -22,6 +22,6 @@ export function toDuration(text: string, bareUnit = ""): number | string {
   if (amount === Infinity) return amount;
   if (amount === 0) return "0s";
   if (typeof amount === "number") return amount > 0 ? `${amount}${bareUnit}` : text;
-  const isUnderstood = parseDuration(text) !== undefined || /^(hour|day|month)$/i.test(text);
+  const isUnderstood = parseDuration(text) !== undefined || /^(hour|day|month)$/i.test(text.trim());
   return isUnderstood ? text.toLowerCase().replace(/\s/g, "") : text;
 }

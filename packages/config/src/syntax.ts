@@ -7,6 +7,8 @@ export const STRAY_STAR =
   "A * starts an alias, and no earlier anchor has this name. " +
   'If it is text or a host pattern, quote it: "*.example.com".';
 
+export const FOREIGN_COMMENT = "Neither YAML nor JSON has // or /* comments. Use #, or remove it.";
+
 /** In our own words, as the parser's may quote the file and so a secret. */
 const PROBLEMS: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: "This line is indented with a tab, which YAML forbids. Use spaces.",
@@ -24,9 +26,20 @@ const PROBLEMS: Partial<Record<ErrorCode, string>> = {
   RESOURCE_EXHAUSTION: "The values are nested too deeply. Check the brackets.",
 };
 
-export function syntaxProblem({ code }: YAMLError): string {
-  return (
-    PROBLEMS[code] ??
-    "This is not valid YAML or JSON. Check the indentation, quotes, commas and brackets."
-  );
+/** Lines that the parser takes for something else, to stumble only on what follows them. */
+const MISLEADING_LINES: readonly (readonly [RegExp, string])[] = [
+  [/^ *\*[.:]/m, STRAY_STAR],
+  [/^```/m, "This line is a Markdown fence. Remove it, and the one that closes it."],
+  [/^[ \t]*\/[/*]/m, FOREIGN_COMMENT],
+];
+
+/** What is wrong, and at which offset of `source`. */
+export function syntaxProblem({ code, pos }: YAMLError, source: string): [number, string] {
+  const offset = Math.min(pos[0], source.trimEnd().length);
+  for (const [pattern, problem] of MISLEADING_LINES) {
+    const foundAt = source.search(pattern);
+    if (foundAt !== -1 && foundAt <= offset) return [foundAt, problem];
+  }
+  const general = "This is not valid YAML or JSON. Check its indentation, quotes and brackets.";
+  return [offset, PROBLEMS[code] ?? general];
 }

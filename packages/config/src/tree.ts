@@ -2,7 +2,7 @@ import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDoc
 import { hideReferences, restoreReferences } from "./environment.js";
 import { Mistake } from "./mistake.js";
 import { MAX_BYTES } from "./read-text.js";
-import { STRAY_STAR, syntaxProblem } from "./syntax.js";
+import { FOREIGN_COMMENT, STRAY_STAR, syntaxProblem } from "./syntax.js";
 
 /** A value as written. Scalars stay text: only the option knows whether `010` is a number. */
 export type Tree = { readonly line: number } & (
@@ -32,11 +32,8 @@ export function parseTree(source: string): Tree {
   // An unknown tag only warns, but would take the start of a key such as `!abc def` with it.
   const error = errors[0] ?? warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (error) {
-    const offset = Math.min(error.pos[0], source.trimEnd().length);
-    // An unquoted host pattern is an alias, and the parser stumbles only on what follows it.
-    const starAt = source.slice(0, offset + 2).search(/^ *\*[.:]/m);
-    if (starAt !== -1) throw new Mistake(lineAt(starAt), STRAY_STAR);
-    throw new Mistake(lineAt(offset), syntaxProblem(error));
+    const [offset, problem] = syntaxProblem(error, source);
+    throw new Mistake(lineAt(offset), problem);
   }
   return new TreeBuilder(lineAt).build(contents, 1);
 }
@@ -84,6 +81,7 @@ class TreeBuilder {
     const key = this.build(keyNode, outerLine);
     const { line } = key;
     if (key.kind !== "text") throw new Mistake(line, "A name must be text. Put it in quotes.");
+    if (/^\/[/*]/.test(key.text)) throw new Mistake(line, FOREIGN_COMMENT);
     const value = this.build(valueNode, line);
     if (key.text !== "<<") return [{ name: key.text, line, value }];
     return (value.kind === "list" ? value.items : [value]).flatMap((merged) => {
