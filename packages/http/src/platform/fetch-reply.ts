@@ -6,10 +6,16 @@ const ignore = (): void => {};
 /** Some versions of Node cancel a body when its clone is collected, so clones live as long. */
 const clones = new WeakMap<Response, Response>();
 
-/** Only Node's own `finished` reports the end of a web stream without locking it. */
-function finishedOfNode(): typeof import("node:stream").finished | undefined {
-  const versions = globalThis.process?.versions;
-  return versions?.bun || versions?.deno ? undefined : builtin("stream")?.finished;
+const REPORTS_END = Symbol.for("nodejs.webstream.isClosedPromise");
+
+/**
+ * Calls back when a body ends, without locking it, or returns false where nothing can. Only
+ * `finished` can, and only for Node's streams and for the web streams of Node and Deno.
+ */
+function onBodyEnd(body: object | null, callback: () => void): boolean {
+  const stream = body && (REPORTS_END in body || "pipe" in body) ? builtin("stream") : undefined;
+  stream?.finished(body as never, () => callback());
+  return stream !== undefined;
 }
 
 /** A fetch `Response` as a reply. The caller gets that very object. */
@@ -55,10 +61,7 @@ export class FetchReply implements Reply<Response> {
   }
 
   watch(onEnd: () => void): void {
-    const { body } = this.native;
-    const finished = finishedOfNode();
-    if (!body || !finished || this.#isAllCopied) onEnd();
-    else finished(body as never, () => onEnd());
+    if (this.#isAllCopied || !onBodyEnd(this.native.body, onEnd)) onEnd();
   }
 
   isBeingRead(): boolean {
@@ -74,7 +77,7 @@ export class FetchReply implements Reply<Response> {
       reader?.cancel().catch(ignore);
     };
     // A turn later, by when the copy of a body that simply ended has caught up.
-    if (body) finishedOfNode()?.(body as never, () => tap.wanted && setTimeout(stop));
+    onBodyEnd(body, () => tap.wanted && setTimeout(stop));
   }
 
   /** Reads a clone while any capture wants more. A later capture starts on a new clone. */
