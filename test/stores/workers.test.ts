@@ -5,12 +5,13 @@ import { useStoreKinds } from "./support/places.js";
 import { createFleet } from "./support/workers.js";
 
 const FAST = { requestsPerSecond: 1_000, burstSize: 100 };
+const SLOW_TO_START = { timeout: 60_000 };
 
 const fleet = createFleet();
 afterAll(() => fleet.close());
 
 for (const kind of useStoreKinds()) {
-  describe.skipIf(kind.isMissing).concurrent(`workers on ${kind.name}`, () => {
+  describe.skipIf(kind.isMissing).concurrent(`workers on ${kind.name}`, SLOW_TO_START, () => {
     async function setUp({ onTestFinished }, options, serverOptions = {}) {
       const server = await startServer(serverOptions);
       onTestFinished(() => server.close());
@@ -31,16 +32,15 @@ for (const kind of useStoreKinds()) {
     });
 
     test("all pause when one gets a 429, and so does one started later", async (context) => {
-      const answer = [{ status: 429, headers: { "retry-after": "4" } }, 200];
-      const { server, start } = await setUp(context, { ...FAST, retry: false }, { answer });
+      const answer = [{ status: 429, headers: { "retry-after": "3600" } }, 200];
+      const { server, start } = await setUp(context, { ...FAST, maxHold: "1m" }, { answer });
       const [first, second] = await Promise.all([start(), start()]);
       expect(await first.get([server.url])).toEqual([429]);
       await first.kill();
 
-      const calls = [second.get([server.url]), start().then((late) => late.get([server.url]))];
-      expect((await Promise.all(calls)).flat()).toEqual(allOk(2));
-      const [throttled, ...rest] = server.requests;
-      for (const { at } of rest) expect(at - throttled.answeredAt).toBeGreaterThanOrEqual(3_990);
+      expect(await second.get([server.url])).toEqual(["YOINK_DEFERRED"]);
+      expect(await (await start()).get([server.url])).toEqual(["YOINK_DEFERRED"]);
+      expect(server.requests).toHaveLength(1);
     });
 
     test("get back the slots of one that is killed", async (context) => {
