@@ -12,6 +12,8 @@ const SHARE = { tooMany: 0.1, noChance: 0.2 };
 const CLIMB = { creep: 0.0016, acceleration: 0.05, max: 0.015 };
 /** Where a refusal stops all work for as long as this many requests take, probes are rarer. */
 const PATIENCE = { perRequestsLost: 6, max: 5 };
+/** A cut to under this share may have gone too far, so it is put to the test sooner. */
+const DEEP_CUT = { share: 0.6, patience: 0.25 };
 /** The learned gap between requests is at most this long, or `MAX_SLOWDOWN` configured gaps. */
 const MAX_GAP_MS = 30_000;
 const MAX_SLOWDOWN = 4;
@@ -82,7 +84,8 @@ export class RateController {
     const isConfirmed = this.learned !== undefined && ceiling <= rate;
     const requestsLost = isConfirmed ? (restMs * ceiling) / cost / 1_000 : 0;
     const patience = Math.min(PATIENCE.max, Math.max(1, requestsLost / PATIENCE.perRequestsLost));
-    this.#cut(ceiling, patience, refusal);
+    const isDeep = restMs === 0 && ceiling < DEEP_CUT.share * refusals.onsetRate * cost;
+    this.#cut(ceiling, isDeep ? DEEP_CUT.patience : patience, refusal);
   }
 
   /** Any answer that is no refusal. Without `mayClimb` it can only end a blackout. */
@@ -90,11 +93,11 @@ export class RateController {
     const recovered = this.#refusals.rateAcrossBlackout(answer);
     // A faster worker's rate is not for this one to raise or drop.
     if (this.learned === undefined || this.learned.rate >= answer.maxRate) return;
-    const { patience } = this.learned;
-    let { rate, ceiling } = this.learned;
+    let { rate, ceiling, patience } = this.learned;
     if (recovered !== undefined && recovered * answer.cost > ceiling) {
       ceiling = recovered * answer.cost;
       rate = HEADROOM * ceiling;
+      patience = Math.max(1, patience);
     } else if (mayClimb && answer.serial > this.#cutSerial) {
       const beyond = Math.max(0, Math.log(rate / ceiling));
       rate *= 1 + Math.min(CLIMB.max, CLIMB.creep / patience + CLIMB.acceleration * beyond);

@@ -54,6 +54,11 @@ export class Refusals {
     return 3 / (Math.max(2, this.last.serial - third) + 1);
   }
 
+  /** The rate at which this episode began. */
+  get onsetRate(): number {
+    return this.#onset?.rate ?? 0;
+  }
+
   /** The limit is below this. */
   get maxRate(): number {
     return Math.min(this.#episode.maxRate, this.#streak.maxRate);

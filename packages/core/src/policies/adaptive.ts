@@ -130,7 +130,7 @@ export function adaptive({ events, store }: PolicyContext): BuiltInPolicy {
   /** The store's copy, unless it is not one of ours. */
   function sharedOf(scope: Scope): Learned | undefined {
     const note = notes.get(scope);
-    return note && note.rate > 0 && note.ceiling > 0 && note.patience >= 1 ? note : undefined;
+    return note && note.rate > 0 && note.ceiling > 0 && note.patience > 0 ? note : undefined;
   }
 
   function share({ scope, host, settings }: Attempt, learner: Learner): NoteEffect[] | undefined {
