@@ -83,7 +83,7 @@ describe.concurrent("explain", () => {
       url,
       readyAt: null,
       reason: "robots",
-      rules: { requestsPerSecond: 2, robots: { allowed: false, crawlDelayMs: 4_000 } },
+      rules: { requestsPerSecond: 2, rate: 0.25, robots: { allowed: false, crawlDelayMs: 4_000 } },
     });
   });
 

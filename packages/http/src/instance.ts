@@ -17,7 +17,7 @@ import { platformCourier } from "./platform/fetch-own.js";
 import { ProxyRota } from "./proxies.js";
 import { agentOf, type RobotsSource, readsRobots, robotsPolicy } from "./robots/policy.js";
 import { RobotsRegistry } from "./robots/registry.js";
-import { outerSender, sendMarked } from "./stacking.js";
+import { outerSender, sendMarked, surroundingSend } from "./stacking.js";
 import type { Call, Governor, Hop, Reply } from "./transport.js";
 
 const explainOptions = readers.group({ fetchRobots: readers.boolean, userAgent: readers.text });
@@ -76,6 +76,7 @@ export class Instance implements Governor {
       hasBegun: false,
       isJudgedFailure: false,
       surroundings,
+      outerSend: surroundingSend(),
     };
   }
 

@@ -9,9 +9,9 @@ export interface Sender {
 
 interface Marker {
   readonly sender: Sender;
-  readonly origin: string;
+  readonly url: URL;
   /** A pooled socket keeps the context that opened it, so a marker must lapse. */
-  isActive: boolean;
+  isRunning: boolean;
 }
 
 const stack = processWide("stack", () => ({
@@ -32,14 +32,22 @@ export function sendMarked<Result>(
   const { reaches } = sender;
   if (reaches === undefined || !(stack.layers.has(reaches) || stack.layers.has("dispatcher")))
     return send();
-  const marker = { sender, origin: url.origin, isActive: true };
+  const marker = { sender, url, isRunning: true };
   return stack.marker.run(marker, send).finally(() => {
-    marker.isActive = false;
+    marker.isRunning = false;
   });
 }
 
-/** The outer adapter's request that this one is part of, if any. */
+/** The send in whose context this code runs. It may hold a slot, and be waiting for this code. */
+export function surroundingSend(): { readonly isRunning: boolean } | undefined {
+  const marker = stack.marker.get();
+  return marker?.isRunning ? marker : undefined;
+}
+
+/** The outer adapter's request, if this is the same one. A wrapper between may add a query. */
 export function outerSender(url: URL): Sender | undefined {
   const marker = stack.marker.get();
-  return marker?.isActive && marker.origin === url.origin ? marker.sender : undefined;
+  if (!marker?.isRunning) return undefined;
+  const isSame = marker.url.origin === url.origin && marker.url.pathname === url.pathname;
+  return isSame ? marker.sender : undefined;
 }

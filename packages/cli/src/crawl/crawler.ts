@@ -45,7 +45,7 @@ export class Crawler {
   readonly #robots: RobotsWatch;
   /** By origin. */
   readonly #visits = new Map<string, Set<Visit>>();
-  /** A call begun in the context of another's send would pass for part of it, and go unpaced. */
+  /** A call begun in the context of another's send would use that one's slot, and escape the limit. */
   readonly #begin = AsyncResource.bind((entry: Entry) => void this.#visit(entry));
   readonly #cancelTimers = new Set<() => void>();
 

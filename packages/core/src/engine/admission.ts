@@ -176,7 +176,9 @@ export class Admission implements Gate<Attempt, AttemptPlan, Permit> {
         `${formatDuration(maxHold)}. Try again at retryAt, or raise maxHold.`;
       return fail(attempt.error("YOINK_DEFERRED", message, reason, waitMs));
     }
-    if (waitMs > WARN_HOLD_MS && attempt.waitingFor !== reason) {
+    const now = this.#engine.clock.now();
+    if (waitMs > WARN_HOLD_MS && now >= attempt.host.warnedUntil) {
+      attempt.host.warnedUntil = now + waitMs;
       const message = `Holding requests to ${name} for ${formatDuration(waitMs)} (${reason}).`;
       this.#engine.events.warn(message, name, `${name} ${reason}`);
     }

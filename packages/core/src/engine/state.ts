@@ -22,6 +22,8 @@ export class HostState extends Counts {
   /** Those of its latest request. */
   scopes: readonly Scope[] = [];
   pausedUntil = -Infinity;
+  /** When the last hold that drew a warning ends. */
+  warnedUntil = -Infinity;
   waitingFor: Reason | undefined = undefined;
   /** The mean gap that its robots.txt or `default_delay` asks for. */
   crawlDelayMs = 0;

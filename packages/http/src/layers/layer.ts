@@ -11,6 +11,8 @@ export interface Surroundings {
 
 export interface CallState extends Call {
   readonly surroundings: Surroundings | undefined;
+  /** A send that began it, as a wrapped fetch does to renew a token. It uses that one's slot. */
+  readonly outerSend: { readonly isRunning: boolean } | undefined;
   /** An attempt or hop of it has been released. */
   hasBegun: boolean;
   /** `classify` judged its latest response a failure, whatever the status. */

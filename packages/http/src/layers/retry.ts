@@ -55,7 +55,7 @@ export function retryLayer(services: Services): Send {
       arrivedAt: waitingSince,
       notBefore: tries.notBefore,
       isLast: tries.retries > 0 && tries.retries + 1 >= retry.attempts,
-      isNested: call.surroundings?.holder?.isRunning,
+      isNested: call.surroundings?.holder?.isRunning || call.outerSend?.isRunning,
       // Or a page anywhere could redirect here and have its request signed.
       usesCredentials: credentials !== undefined && hop.url.origin === call.origin,
       terms: call.surroundings?.terms,

@@ -133,6 +133,7 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
         };
       }
       const reading = readingOf(attempt, file);
+      const verdict = spacing(attempt, reading?.delayMs);
       if (isEnforced && reading?.isAllowed === false) {
         throw attempt.error(
           "YOINK_DISALLOWED",
@@ -140,7 +141,7 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
           "robots",
         );
       }
-      return spacing(attempt, reading?.delayMs);
+      return verdict;
     },
 
     onRelease({ attempt }) {
