@@ -3,12 +3,24 @@
 
 export const NODES = [20, 22, 24, 26];
 
-/** The floors of the peer ranges, and the newest of each major. axios 1.7 has the first fetch adapter. */
+/** A bare major means its newest. axios 1.5 is the oldest supported; 1.7 first has a fetch adapter. */
 export const SETS = {
-  oldest: { axios: "1.5.0", undici: "6.19.0", got: "14.6.0" },
+  oldest: { axios: "1.5.0", undici: "6", got: "14.6.0" },
   middle: { axios: "1.7.0", undici: "7", got: "15" },
   newest: { axios: "1", undici: "8", got: "16" },
   node20: { axios: "1", undici: "6", got: "14" },
+};
+
+const GOT_FORM_DATA = "^got a form-data upload"; // got 15 dropped the form-data package.
+
+/** Patterns for the cases that use what the bare client lacks at that version. */
+export const INAPPLICABLE: Record<keyof typeof SETS, string[]> = {
+  // setup.ts drops the fetch adapter's driver; these cases name the adapter themselves.
+  oldest: ["^axios \\(fetch\\)"],
+  // axios 1.7.0's fetch adapter fails on a URL with userinfo.
+  middle: ["URL userinfo keeps entries apart \\[axios \\(fetch\\)", GOT_FORM_DATA],
+  newest: [GOT_FORM_DATA],
+  node20: [],
 };
 
 export interface Cell {

@@ -13,7 +13,7 @@ import {
   scoped,
   scratchFolder,
 } from "../installed/project.js";
-import { CELLS, type Cell, SETS } from "./cells.js";
+import { CELLS, type Cell, INAPPLICABLE, SETS } from "./cells.js";
 import { runtimePath } from "./tools.js";
 
 const SETUP = "test/matrix/setup.ts";
@@ -56,7 +56,7 @@ async function install(set: Cell["set"]): Promise<string> {
 
 function vitest(node: string, cwd: string, args: string[], variables: object): boolean {
   const env = { ...cleanEnv, ...variables, PATH: dirname(node) + delimiter + process.env.PATH };
-  const command = ["node_modules/vitest/vitest.mjs", "run", ...args];
+  const command = ["node_modules/vitest/vitest.mjs", "run", "--reporter=dot", ...args];
   return spawnSync(node, command, { cwd, env, stdio: "inherit" }).status === 0;
 }
 
@@ -71,7 +71,9 @@ for (const { node, set, clients } of cells) {
   const title = `Node ${node}: ${versions.join(", ")}`;
   console.log(`\n${title}`);
   const variables = { YOINK_CLIENTS: clients.join() };
-  results.push({ passed: vitest(await runtimePath(`node${node}`), project, [], variables), title });
+  const args = ["-t", `^${INAPPLICABLE[set].map((pattern) => `(?!.*${pattern})`).join("")}`];
+  const passed = vitest(await runtimePath(`node${node}`), project, args, variables);
+  results.push({ passed, title });
 }
 
 if (isWanted("runtimes")) {
