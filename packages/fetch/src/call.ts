@@ -78,6 +78,9 @@ export function snapshot(url: URL, input: FetchInput, given: RequestInit | undef
   const members: Record<string, unknown> = {};
   if (request) {
     copyMembers(members, request, CARRIED);
+    // fetch forgets a Request's referrer when `init` has anything to say.
+    if (given && OF_INIT.some((name) => Reflect.get(given, name) !== undefined))
+      Object.assign(members, { referrer: "about:client", referrerPolicy: "" });
     // Node 20 and 22 keep a Request's dispatcher under a symbol.
     const slot = Object.getOwnPropertySymbols(request).find(
       ({ description }) => description === "dispatcher",

@@ -59,13 +59,20 @@ async function follow(
   if (bytes) first.init.body = await bytes;
 
   let current = first;
+  let hasLeftOrigin = false;
   for (let redirects = 0; ; redirects++) {
     const hop = new FetchHop(current, route);
     const reply = await governor.run(hop, call);
     const location = hop.follows ? locationOf(reply) : undefined;
-    if (location === undefined)
-      return redirects === 0 ? reply.native : dress(reply.native, { redirected: true });
+    if (location === undefined) {
+      // It came while yoink held the response, so to the caller it came before the headers.
+      if (hop.sentSignal?.aborted) throw hop.sentSignal.reason;
+      if (redirects === 0) return reply.native;
+      const isCors = hasLeftOrigin && reply.native.type === "basic";
+      return dress(reply.native, { redirected: true, ...(isCors && { type: "cors" }) });
+    }
     reply.discard();
-    current = redirected(current, reply.status, location, redirects);
+    current = redirected(current, reply.native, location, redirects);
+    hasLeftOrigin ||= current.url.origin !== first.url.origin;
   }
 }

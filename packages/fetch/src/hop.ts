@@ -33,6 +33,8 @@ export class FetchHop implements Hop<Response> {
   readonly route: Route;
   /** Whether we follow redirects. A browser hides them, and `integrity` would fail on a 3xx. */
   readonly follows: boolean;
+  /** What can abort its latest attempt: the caller's signal, yoink's timeout or both. */
+  sentSignal: AbortSignal | null | undefined;
   readonly #call: FetchCall;
 
   constructor(call: FetchCall, route: Route) {
@@ -79,8 +81,9 @@ export class FetchHop implements Hop<Response> {
       if (init.integrity && init.redirect !== "manual") init.redirect = "error";
     }
     if (signal) init.signal = this.signal ? AbortSignal.any([this.signal, signal]) : signal;
+    this.sentSignal = init.signal;
     if (proxy) Object.assign(init, await proxyInit(proxy, init));
-    return new FetchReply(await send(this.#call.request ?? this.url.href, init));
+    return new FetchReply(await send(this.#call.request ?? this.url.href, init), init.signal);
   }
 
   restore(response: StoredResponse): Reply<Response> {

@@ -1,4 +1,4 @@
-import type { IncomingMessage } from "node:http";
+import type { ClientRequest, IncomingMessage } from "node:http";
 import { Readable } from "node:stream";
 import type { BodyTap, Captured, Reply, StoredResponse } from "@yoink/http/internal";
 import type { Request } from "got";
@@ -73,6 +73,10 @@ export class NativeReply implements Reply<IncomingMessage> {
     const { native } = this;
     const wasBroken = isBroken(native);
     this.#state = "handedOver";
+    // got leaves a failure's body unread once its socket has closed, as it may have while held.
+    const { req } = native as { req?: ClientRequest };
+    if (!wasBroken && this.status >= 300 && req?.socket?.destroyed)
+      Reflect.set(req, "socket", null);
     deliver(native);
     if (!wasBroken) return;
     native.emit("aborted");

@@ -9,10 +9,11 @@ export class HeldResponse implements Body {
 
   constructor(
     response: Response,
+    signal: AbortSignal | null | undefined,
     resolve: (response: Response) => void,
     reject: (error: Error) => void,
   ) {
-    this.#reply = new FetchReply(response);
+    this.#reply = new FetchReply(response, signal);
     this.#resolve = resolve;
     this.#reject = reject;
   }

@@ -119,7 +119,8 @@ export class FetchHop extends AxiosHop {
       new Promise((resolve, reject) => {
         Promise.resolve(needsInit || typeof input === "string" ? fetch(input, init) : fetch(input))
           .then((response) => {
-            attempt.arrive(response, new HeldResponse(response, resolve, reject));
+            const signal = init?.signal ?? (input as Request).signal;
+            attempt.arrive(response, new HeldResponse(response, signal, resolve, reject));
           })
           .catch(reject);
       });

@@ -20,6 +20,7 @@ export function redirect(
       method: from.method?.toUpperCase() ?? "GET",
       hasStreamedBody: isOneShot(from.data),
       redirects: count - 1,
+      mode: (from.fetchOptions as RequestInit | undefined)?.mode,
     },
     status,
     location,

@@ -60,7 +60,8 @@ export class Upload {
   /** The whole body again: what was sent, then whatever the source has yet to give. */
   replay(): Readable {
     if (this.#failure) throw this.#failure;
-    const body = new PassThrough().on("error", ignore);
+    // Strings stay strings, since Node encodes the headers as it does the first chunk.
+    const body = new PassThrough({ objectMode: true }).on("error", ignore);
     this.#destination = body;
     for (const chunk of this.#chunks) body.write(chunk);
     if (this.#ended) return body.end();

@@ -1,5 +1,4 @@
-import { isHttp } from "@yoink/core/internal";
-import { resolveLocation } from "../redirects.js";
+import { isHttp, parseUrl } from "@yoink/core/internal";
 
 // The rules of "HTTP-redirect fetch" in the Fetch standard, with the errors that Node gives.
 
@@ -20,6 +19,8 @@ interface Redirected {
   readonly hasStreamedBody: boolean;
   /** How many redirects led to it. */
   readonly redirects: number;
+  /** The request's `mode`, "cors" by default. */
+  readonly mode?: unknown;
 }
 
 export interface FetchRedirect {
@@ -29,19 +30,30 @@ export interface FetchRedirect {
   readonly droppedHeaders: string[];
 }
 
+/** Header text is one character a byte. Node's fetch reads it as UTF-8, even where it is not. */
+function asUtf8(text: string): string {
+  return text.replace(/[\x80-\xff]+/g, (bytes) =>
+    new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0))),
+  );
+}
+
 /** How fetch would follow a redirect. Throws what it gives as the cause of its failure. */
 export function fetchRedirect(from: Redirected, status: number, location: string): FetchRedirect {
-  const url = resolveLocation(location, from.url);
+  const url = parseUrl(asUtf8(location), from.url);
   if (url === undefined)
     throw Object.assign(new TypeError("Invalid URL"), { code: "ERR_INVALID_URL" });
   if (!isHttp(url)) throw new Error("URL scheme must be a HTTP(S) scheme");
   if (from.redirects >= MAX_REDIRECTS) throw new Error("redirect count exceeded");
-  if (url.username || url.password)
+  const { method, mode = "cors" } = from;
+  if (mode === "cors" && (url.username || url.password))
     throw new Error('cross origin not allowed for request mode "cors"');
-  if (status !== 303 && from.hasStreamedBody)
-    throw new Error("a streamed body cannot be sent again");
+  // A streamed body cannot be sent again. fetch gives no reason.
+  if (status !== 303 && from.hasStreamedBody) throw new Error();
+  if (mode === "same-origin" && url.origin !== from.url.origin)
+    throw new Error('request mode cannot be "same-origin"');
+  // fetch would not send these, and refuses them in a URL that it is given.
+  Object.assign(url, { username: "", password: "" });
 
-  const { method } = from;
   const becomesGet =
     status === 303 ? method !== "GET" && method !== "HEAD" : status < 303 && method === "POST";
   const droppedHeaders = [

@@ -21,12 +21,15 @@ function onBodyEnd(body: object | null, callback: () => void): boolean {
 /** A fetch `Response` as a reply. The caller gets that very object. */
 export class FetchReply implements Reply<Response> {
   readonly native: Response;
+  readonly #signal: AbortSignal | null | undefined;
   #tap: BodyTap | undefined = undefined;
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined = undefined;
   #isCopying = false;
   #isAllCopied = false;
 
-  constructor(response: Response) {
+  /** `signal` is the one that fetch was given. */
+  constructor(response: Response, signal?: AbortSignal | null) {
+    this.#signal = signal;
     this.native = response;
   }
 
@@ -80,6 +83,20 @@ export class FetchReply implements Reply<Response> {
     onBodyEnd(body, () => tap.wanted && setTimeout(stop));
   }
 
+  /**
+   * On an abort, Node's fetch fails the body and then cancels it. A clone delays the failure, so the
+   * cancelling would come first, and the caller would read an empty body as if it were whole.
+   */
+  #keepAbortAnError(): void {
+    const { body } = this.native;
+    const signal = this.#signal;
+    if (!body?.cancel || !signal) return;
+    const cancel = body.cancel.bind(body);
+    const value = (reason: unknown): Promise<void> =>
+      signal.aborted && reason === signal.reason ? Promise.resolve() : cancel(reason);
+    Object.defineProperty(body, "cancel", { value, configurable: true, writable: true });
+  }
+
   /** Reads a clone while any capture wants more. A later capture starts on a new clone. */
   async #copy(tap: BodyTap): Promise<void> {
     this.#isCopying = true;
@@ -89,6 +106,7 @@ export class FetchReply implements Reply<Response> {
       clones.set(this.native, clone);
       this.#reader = clone.body?.getReader();
       this.#stopWithCaller(tap);
+      this.#keepAbortAnError();
       while (tap.wanted) {
         const chunk = (await this.#reader?.read())?.value;
         this.#isAllCopied = chunk === undefined;
