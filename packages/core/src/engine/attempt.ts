@@ -2,6 +2,7 @@ import type { AbortLike } from "../abort.js";
 import { type ErrorCode, type ErrorDetails, type Reason, YoinkError } from "../errors.js";
 import { type HeaderSource, toHeaders } from "../headers/source.js";
 import { finite, nonNegative } from "../options/readers.js";
+import type { Rulebook } from "../options/rulebook.js";
 import type { Terms } from "../options/schema.js";
 import type { Settings } from "../options/settings.js";
 import { serverPause } from "../policies/pause.js";
@@ -37,6 +38,13 @@ export interface AttemptOptions {
   readonly terms?: Terms | undefined;
 }
 
+/** A list, since an attempt has two or three and a `Map` is several times their size. */
+interface Memo {
+  readonly owner: object;
+  readonly value: unknown;
+  readonly earlier: Memo | undefined;
+}
+
 const LATEST_DATE_MS = 8.64e15;
 
 export function dateIn(waitMs: number, wallNow: number): Date {
@@ -65,7 +73,9 @@ export class Attempt implements Job {
   waitingFor: Reason | undefined = undefined;
   readonly #engine: Engine;
   #request: RequestInfo | undefined = undefined;
-  #memos: Map<object, unknown> | undefined = undefined;
+  #memo: Memo | undefined = undefined;
+  #rules: Rulebook | undefined = undefined;
+  #settings: Settings | undefined = undefined;
 
   /** Throws what the user's `key`, `cost` or `priority` throws. */
   constructor(engine: Engine, source: RequestSource, options: AttemptOptions) {
@@ -92,9 +102,14 @@ export class Attempt implements Job {
     this.arrivedAt = options.arrivedAt ?? engine.clock.now();
   }
 
-  /** Looked up afresh, so that `configure` reaches requests that are already queued. */
+  /** Follows the engine's rules, so that `configure` reaches requests that are already queued. */
   get settings(): Settings {
-    return this.host.settingsUnder(this.#engine.rules, this.url);
+    const { rules } = this.#engine;
+    if (rules !== this.#rules) {
+      this.#rules = rules;
+      this.#settings = this.host.settingsUnder(rules, this.url);
+    }
+    return this.#settings as Settings;
   }
 
   get method(): string {
@@ -137,9 +152,12 @@ export class Attempt implements Job {
 
   /** Lets a policy, which is asked many times, work something out only once. */
   once<Value>(owner: object, compute: () => Value): Value {
-    this.#memos ??= new Map();
-    if (!this.#memos.has(owner)) this.#memos.set(owner, compute());
-    return this.#memos.get(owner) as Value;
+    for (let memo = this.#memo; memo !== undefined; memo = memo.earlier) {
+      if (memo.owner === owner) return memo.value as Value;
+    }
+    const value = compute();
+    this.#memo = { owner, value, earlier: this.#memo };
+    return value;
   }
 
   /** Notes a pause of its scope here, and returns the effect that stores it. */

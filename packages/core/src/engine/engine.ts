@@ -50,6 +50,9 @@ export class Engine implements PolicyContext {
     isInUse: (scope) => scope.users > 0,
   });
   readonly #onShut = new Set<() => void>();
+  /** Each layer asks about the same URL in turn, and a URL makes its host anew for each. */
+  #lastHref = "";
+  #lastHost: HostState | undefined = undefined;
   #orders = 0;
   #phase: "open" | "draining" | "closed" = "open";
   #onProgress: (() => void) | undefined = undefined;
@@ -109,8 +112,12 @@ export class Engine implements PolicyContext {
   }
 
   hostFor(url: URL): HostState {
-    const name = hostOf(url);
-    return this.hosts.get(name) ?? this.hosts.set(name, new HostState(name));
+    if (this.#lastHost === undefined || url.href !== this.#lastHref) {
+      const name = hostOf(url);
+      this.#lastHref = url.href;
+      this.#lastHost = this.hosts.get(name) ?? this.hosts.set(name, new HostState(name));
+    }
+    return this.#lastHost;
   }
 
   settingsFor(url: URL): Settings {

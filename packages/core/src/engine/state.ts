@@ -32,11 +32,18 @@ export class HostState extends Counts {
   lastUrl: URL | undefined = undefined;
   #rules: Rulebook | undefined = undefined;
   #protocol = "";
+  #origin = "";
   #settings: Settings | undefined = undefined;
 
   constructor(name: string) {
     super();
     this.name = name;
+  }
+
+  /** Its scheme and name. Kept, since a new string must be hashed again to serve as a key. */
+  originOf({ protocol }: URL): string {
+    if (!this.#origin.startsWith(protocol)) this.#origin = `${protocol}//${this.name}`;
+    return this.#origin;
   }
 
   /** The scheme matters because it gives the port that a pattern may name. */

@@ -50,7 +50,9 @@ const byArrival = <J extends Job>(a: Lane<J>, b: Lane<J>): boolean =>
 
 /** Keeps each waiter in its lane, and says which lane is next. A lane vanishes when empty. */
 export class Lanes<J extends Job> {
-  readonly byName = new Map<string, Lane<J>>();
+  readonly #byName = new Map<string, Lane<J>>();
+  /** Most lanes empty at once, so one enters the map only when it outlasts the next one's start. */
+  #newest: Lane<J> | undefined = undefined;
   readonly #alarms: Alarms;
   readonly #ready = new Heap<Lane<J>>(byTurn);
   readonly #readyWithoutSlot = new Heap<Lane<J>>(byTurn);
@@ -61,11 +63,21 @@ export class Lanes<J extends Job> {
     this.#alarms = alarms;
   }
 
+  get(name: string): Lane<J> | undefined {
+    if (this.#newest?.name === name) return this.#newest;
+    return this.#byName.size === 0 ? undefined : this.#byName.get(name);
+  }
+
+  all(): Lane<J>[] {
+    return [...this.#byName.values(), ...(this.#newest ? [this.#newest] : [])];
+  }
+
   add(waiter: Waiter<J>): void {
-    let lane = this.byName.get(waiter.job.lane);
+    let lane = this.get(waiter.job.lane);
     if (lane === undefined) {
       lane = new Lane(waiter.job, this.#turns++);
-      this.byName.set(lane.name, lane);
+      if (this.#newest) this.#byName.set(this.#newest.name, this.#newest);
+      this.#newest = lane;
       lane.queue.push(waiter);
       this.#makeReady(lane);
       return;
@@ -75,7 +87,7 @@ export class Lanes<J extends Job> {
   }
 
   remove(waiter: Waiter<J>): void {
-    const lane = this.byName.get(waiter.job.lane) as Lane<J>;
+    const lane = this.get(waiter.job.lane) as Lane<J>;
     const wasFirst = lane.queue.first === waiter;
     lane.queue.remove(waiter);
     if (wasFirst) this.retry(lane);
@@ -96,7 +108,7 @@ export class Lanes<J extends Job> {
   resume(lane: Lane<J>): void {
     const { line } = lane;
     lane.line = undefined;
-    if (lane.queue.first === undefined) this.byName.delete(lane.name);
+    if (lane.queue.first === undefined) this.#drop(lane);
     else if (line?.lanes.first === undefined) this.#makeReady(lane);
     else this.#standIn(line, lane);
     if (line !== undefined) this.#advance(line);
@@ -130,6 +142,11 @@ export class Lanes<J extends Job> {
       }
     }
     this.resume(lane);
+  }
+
+  #drop(lane: Lane<J>): void {
+    if (lane === this.#newest) this.#newest = undefined;
+    else this.#byName.delete(lane.name);
   }
 
   #lineFor(lane: Lane<J>, wait: Wait): Line<J> {

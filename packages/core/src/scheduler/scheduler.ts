@@ -60,7 +60,7 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
   }
 
   hasLane(name: string): boolean {
-    return this.#size > 0 && this.#lanes.byName.has(name);
+    return this.#size > 0 && this.#lanes.get(name) !== undefined;
   }
 
   /** `order` is the job's place among equals. A grant holds a slot if the job needs one. */
@@ -89,7 +89,7 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
   }
 
   retryLane(name: string): void {
-    const lane = this.#lanes.byName.get(name);
+    const lane = this.#lanes.get(name);
     if (lane !== undefined) this.#lanes.retry(lane);
   }
 
@@ -97,7 +97,7 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
   retryAll(): void {
     for (const waiter of this.#everyWaiter()) this.#clearDeadline(waiter);
     this.#alarms.ringAll();
-    for (const lane of [...this.#lanes.byName.values()]) this.#lanes.retry(lane);
+    for (const lane of this.#lanes.all()) this.#lanes.retry(lane);
     for (const waiter of this.#everyWaiter()) this.#setDeadline(waiter);
     this.pump();
   }
@@ -129,7 +129,7 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
 
   #keep(waiter: Waiter<J>): void {
     const { job } = waiter;
-    const lane = this.#lanes.byName.get(job.lane);
+    const lane = this.#lanes.get(job.lane);
     const isUnseen = waiter.isQueued && (lane?.state !== "blocked" || lane.queue.first !== waiter);
     const ruling = this.#gate.onQueued?.(job, isUnseen, this.#clock.now());
     if (ruling?.kind === "fail") {
@@ -329,7 +329,7 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
 
   #everyWaiter(): Waiter<J>[] {
     const waiters = [...this.#parked.keys()];
-    for (const lane of this.#lanes.byName.values()) for (const w of lane.queue) waiters.push(w);
+    for (const lane of this.#lanes.all()) for (const w of lane.queue) waiters.push(w);
     for (const batch of this.#asking) waiters.push(...batch.waiters);
     return waiters.filter((waiter) => waiter.resolve !== undefined);
   }
