@@ -3,6 +3,7 @@
 
 const NEEDS_RESPELLING = /[^\w.~!&()*+,/:;=?@-]/;
 const UNRESERVED = /[\w.~-]/;
+const BARE_QUERY = /^[^?#]*\?/;
 const PERCENT = 0x25;
 
 const encoder = new TextEncoder();
@@ -19,8 +20,9 @@ const HEX_VALUE = byteTable((character) => "0123456789abcdef".indexOf(character.
 /** A URL's path and query. Its own `*` and `$` are escaped, as a rule must write them. */
 export function canonicalPath(url: URL): string {
   // `search` is empty for a bare "?", which `Disallow: /*?` must still match.
-  const query = url.search || (url.href.split("#", 1)[0]?.endsWith("?") ? "?" : "");
-  return respell(url.pathname + query).replaceAll("*", "%2A");
+  const query = url.search || (BARE_QUERY.test(url.href) ? "?" : "");
+  const path = respell(url.pathname + query);
+  return path.includes("*") ? path.replaceAll("*", "%2A") : path;
 }
 
 /** A rule's pattern. Only `*` and a final `$` keep a special meaning. */

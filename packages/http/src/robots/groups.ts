@@ -1,7 +1,7 @@
 import { crawlerName, firstWord, productToken } from "./agent.js";
 import { badDelayWarning, parseCrawlDelayMs } from "./crawl-delay.js";
 import { canonicalPattern } from "./escapes.js";
-import { type Rule, type RuleRange, type RuleTable, toRuleTable } from "./rule-table.js";
+import { type RuleRange, type RuleTable, RuleTableBuilder } from "./rule-table.js";
 
 /** A run of User-agent lines, and what follows them. */
 export interface Group {
@@ -29,19 +29,28 @@ const RECORD = new RegExp(
   "gi",
 );
 
-export function readGroups(text: string): Groups {
+/** A millisecond or two of work. */
+const SLICE_CHARS = 8 * 1024;
+
+/** Yields after each slice of a long file, so that its caller can let the event loop turn. */
+export function* readGroups(text: string): Generator<void, Groups> {
   const names: Names = { byName: new Map(), byToken: new Map() };
-  const rules: Rule[] = [];
+  const rules = new RuleTableBuilder();
   const warnings = new Map<string, string>();
   let group: Group | undefined;
   let sawRule = false;
   let sawDelay = false;
+  let sliceStart = 0;
 
   for (const record of text.matchAll(RECORD)) {
+    if (record.index - sliceStart > SLICE_CHARS) {
+      sliceStart = record.index;
+      yield;
+    }
     const value = record[4]?.trim() ?? "";
     if (record[1]) {
       // RFC 9309 lets only a rule end the run. Authors mean a delay for the lines above it alone.
-      if (!group || sawRule) group = { rules: { from: rules.length, to: rules.length } };
+      if (!group || sawRule) group = { rules: { from: rules.size, to: rules.size } };
       else if (sawDelay) group = { rules: group.rules };
       sawRule = sawDelay = false;
       enrol(names, crawlerName(value), group);
@@ -51,8 +60,8 @@ export function readGroups(text: string): Groups {
       sawRule = true;
       // Every path begins with "/", so no other pattern could match.
       if (value[0] !== "/" && value[0] !== "*") continue;
-      rules.push({ pattern: canonicalPattern(value), allow: Boolean(record[2]) });
-      group.rules.to = rules.length;
+      rules.add({ pattern: canonicalPattern(value), allow: Boolean(record[2]) });
+      group.rules.to = rules.size;
     } else {
       sawDelay = true;
       const delayMs = parseCrawlDelayMs(value);
@@ -60,7 +69,7 @@ export function readGroups(text: string): Groups {
       else if (!warnings.has("delay")) warnings.set("delay", badDelayWarning(value));
     }
   }
-  return { ...names, table: toRuleTable(rules), warnings: [...warnings.values()] };
+  return { ...names, table: rules.finish(), warnings: [...warnings.values()] };
 }
 
 /** Every group that names this crawler or, if none does, every group for `*`. */

@@ -1,6 +1,13 @@
 import robotsParser from "robots-parser";
 import { allowsByIndex } from "./match-indexed.js";
-import { candidatesFor, type Rule, type RuleRange, type RuleTable, ruleAt } from "./rule-table.js";
+import {
+  candidatesFor,
+  type Rule,
+  type RuleRange,
+  type RuleTable,
+  ruleAt,
+  writeAscii,
+} from "./rule-table.js";
 
 /** Far more than servers accept in a URL. It bounds the index's memory. */
 const MAX_PATH_CHARS = 128 * 1024;
@@ -17,12 +24,10 @@ const STAND_IN_ORIGIN = "http://robots.invalid";
 /** Makes the whole path a query, which a URL parser leaves as it is, even a final "?". */
 const STAND_IN_PREFIX = "/?";
 
-const encoder = new TextEncoder();
-
 /** Whether the rules allow a canonical path: the longest match wins, and Allow wins a tie. */
 export function allows(table: RuleTable, ranges: readonly RuleRange[], wholePath: string): boolean {
   const path = wholePath.slice(0, MAX_PATH_CHARS);
-  const pathBytes = encoder.encode(path);
+  const pathBytes = writeAscii(path, new Uint8Array(path.length), 0);
   const candidates = candidatesFor(table, ranges, pathBytes);
   const rules: Rule[] = [];
   let steps = 0;

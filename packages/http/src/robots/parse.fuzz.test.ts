@@ -5,7 +5,7 @@ import { canonicalPath, canonicalPattern } from "./escapes.js";
 import { allows, allowsByParser } from "./match.js";
 import { allowsByIndex } from "./match-indexed.js";
 import { decodeRobots, parseRobots, readRobots } from "./parse.js";
-import { toRuleTable } from "./rule-table.js";
+import { RuleTableBuilder } from "./rule-table.js";
 
 const ORIGIN = "https://shop.test";
 const ROBOTS_URL = `${ORIGIN}/robots.txt`;
@@ -94,7 +94,9 @@ test.each([
   fc.assert(
     fc.property(rules, rawPath, (rules, rawPath) => {
       const path = canonicalPath(new URL(`${ORIGIN}/${rawPath}`));
-      const table = toRuleTable(rules);
+      const builder = new RuleTableBuilder();
+      for (const rule of rules) builder.add(rule);
+      const table = builder.finish();
       const expected = allowsByParser(rules, path);
       expect(allowsByIndex(table, [...rules.keys()], Buffer.from(path))).toBe(expected);
       expect(allows(table, [{ from: 0, to: rules.length }], path)).toBe(expected);

@@ -2,6 +2,7 @@ import { decodeRobots, limitRobotsText } from "./decode.js";
 import { canonicalPath } from "./escapes.js";
 import { type Groups, groupsFor, rangesOf, readGroups } from "./groups.js";
 import { allows } from "./match.js";
+import type { RuleRange } from "./rule-table.js";
 
 export { decodeRobots, MAX_ROBOTS_BYTES } from "./decode.js";
 
@@ -41,17 +42,36 @@ export function parseRobots(
 
 /** `text` is what `decodeRobots` returned. */
 export function readRobots(text: string, robotsUrl: string | URL): RobotsReading {
+  const slices = readRobotsInSlices(text, robotsUrl);
+  let step = slices.next();
+  while (!step.done) step = slices.next();
+  return step.value;
+}
+
+export function* readRobotsInSlices(
+  text: string,
+  robotsUrl: string | URL,
+): Generator<void, RobotsReading> {
   const body = text.replace(LEADING_MARK, "");
   if (body === "" || HTML_PAGE.test(body.slice(0, SNIFFED_CHARS))) return NO_RULES;
-  const groups = readGroups(body);
+  const groups = yield* readGroups(body);
   if (saysAnything(groups)) return new ParsedRobots(groups, originOf(new URL(robotsUrl)));
   return groups.warnings.length === 0 ? NO_RULES : { ...NO_RULES, warnings: groups.warnings };
+}
+
+/** What a file says to one crawler. */
+interface Terms {
+  readonly userAgent: string;
+  readonly ranges: readonly RuleRange[];
+  readonly delayMs: number | undefined;
 }
 
 class ParsedRobots implements RobotsReading {
   readonly warnings: readonly string[];
   readonly #groups: Groups;
   readonly #origin: string;
+  /** A program mostly asks under one name. */
+  #lastTerms: Terms | undefined = undefined;
 
   constructor(groups: Groups, origin: string) {
     this.warnings = groups.warnings;
@@ -61,24 +81,37 @@ class ParsedRobots implements RobotsReading {
 
   isAllowed(url: string | URL, userAgent = "*"): boolean {
     const target = url instanceof URL ? url : new URL(url, this.#origin);
-    if (originOf(target) !== this.#origin) return true;
+    if (!isAt(target, this.#origin)) return true;
     const path = canonicalPath(target);
     if (path === "/robots.txt") return true;
-    return allows(this.#groups.table, rangesOf(groupsFor(this.#groups, userAgent)), path);
+    return allows(this.#groups.table, this.#termsFor(userAgent).ranges, path);
   }
 
   crawlDelayMs(userAgent = "*"): number | undefined {
+    return this.#termsFor(userAgent).delayMs;
+  }
+
+  #termsFor(userAgent: string): Terms {
+    if (this.#lastTerms?.userAgent === userAgent) return this.#lastTerms;
+    const groups = groupsFor(this.#groups, userAgent);
     let longestMs: number | undefined;
-    for (const { delayMs } of groupsFor(this.#groups, userAgent)) {
+    for (const { delayMs } of groups) {
       if (delayMs !== undefined) longestMs = Math.max(longestMs ?? 0, delayMs);
     }
-    return longestMs;
+    this.#lastTerms = { userAgent, ranges: rangesOf(groups), delayMs: longestMs };
+    return this.#lastTerms;
   }
 }
 
 function saysAnything({ table, byName }: Groups): boolean {
   if (table.bytes.length > 0) return true;
   return [...byName.values()].some((named) => named.some(({ delayMs }) => delayMs !== undefined));
+}
+
+/** Most URLs spell their origin as it is, which spares taking them apart. */
+function isAt(url: URL, origin: string): boolean {
+  const { href } = url;
+  return (href[origin.length] === "/" && href.startsWith(origin)) || originOf(url) === origin;
 }
 
 function originOf({ protocol, hostname, port }: URL): string {

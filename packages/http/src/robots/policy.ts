@@ -39,23 +39,12 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
   const fileOf = (attempt: Attempt): RobotsFile =>
     attempt.once(registry, () => registry.fileFor(attempt.url));
 
-  function readingOf(
-    attempt: Attempt,
-    { rules }: RobotsFile,
-  ): { isAllowed: boolean; delayMs: number | undefined } | undefined {
-    return (
-      rules &&
-      attempt.once(rules, () => {
-        const { settings, url, source } = attempt;
-        const agent = agentOf(source as RobotsSource, settings);
-        return {
-          isAllowed:
-            settings.robots.disallow === "ignore" ||
-            rules.isAllowed(publicUrl(url) + url.search, agent),
-          delayMs: rules.crawlDelayMs(agent),
-        };
-      })
-    );
+  const agentFor = (attempt: Attempt): string =>
+    attempt.once(agentOf, () => agentOf(attempt.source as RobotsSource, attempt.settings));
+
+  function isDisallowed(attempt: Attempt, { rules }: RobotsFile): boolean {
+    if (rules === undefined) return false;
+    return !attempt.once(rules, () => rules.isAllowed(attempt.url, agentFor(attempt)));
   }
 
   async function fetchFile(file: RobotsFile, permit: Permit): Promise<void> {
@@ -95,8 +84,8 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
   function spacing(attempt: Attempt, declaredMs: number | undefined): BuiltInVerdict | undefined {
     const { host, settings } = attempt;
     const { robotsTxt } = settings;
-    const [minMs, maxMs] =
-      declaredMs === undefined ? (robotsTxt?.defaultDelayMs ?? [0, 0]) : [declaredMs, declaredMs];
+    const minMs = declaredMs ?? robotsTxt?.defaultDelayMs?.[0] ?? 0;
+    const maxMs = declaredMs ?? robotsTxt?.defaultDelayMs?.[1] ?? 0;
     host.crawlDelayMs = (minMs + maxMs) / 2;
     if (maxMs === 0) return undefined;
     // The delay is part of the key, so that a refreshed file is not bound by the old one's gap.
@@ -132,9 +121,8 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
           isHold: true,
         };
       }
-      const reading = readingOf(attempt, file);
-      const verdict = spacing(attempt, reading?.delayMs);
-      if (isEnforced && reading?.isAllowed === false) {
+      const verdict = spacing(attempt, file.rules?.crawlDelayMs(agentFor(attempt)));
+      if (isEnforced && isDisallowed(attempt, file)) {
         throw attempt.error(
           "YOINK_DISALLOWED",
           `robots.txt disallows ${printable(publicUrl(attempt.url))}.`,
@@ -147,7 +135,8 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
     onRelease({ attempt }) {
       const { host, settings, url } = attempt;
       const file = fileOf(attempt);
-      if (!file.hasWarnedOfDisallow && readingOf(attempt, file)?.isAllowed === false) {
+      const mayWarn = settings.robots.disallow === "warn" && !file.hasWarnedOfDisallow;
+      if (mayWarn && isDisallowed(attempt, file)) {
         file.hasWarnedOfDisallow = true;
         const advice =
           'Set robots.disallow to "enforce" to refuse such URLs, or to "ignore" to silence this.';

@@ -10,7 +10,7 @@ import {
 } from "@yoink/core/internal";
 import type { Services } from "../layers/layer.js";
 import { type Courier, type Download, downloadRobots } from "./download.js";
-import { type RobotsRules, readRobots } from "./parse.js";
+import { type RobotsReading, type RobotsRules, readRobots, readRobotsInSlices } from "./parse.js";
 
 const FRESH_MS = 24 * 3_600_000;
 /** The first wait before asking again, which doubles. It is short where requests are waiting. */
@@ -58,7 +58,7 @@ export class RobotsRegistry {
   }
 
   fileFor(url: URL): RobotsFile {
-    const origin = `${url.protocol}//${hostOf(url)}`;
+    const origin = this.#services.engine.hostFor(url).originOf(url);
     return (
       this.#files.get(origin) ?? this.#files.set(origin, new RobotsFile(`${url.origin}/robots.txt`))
     );
@@ -75,8 +75,9 @@ export class RobotsRegistry {
     // A tick later, so that the client is never entered from inside the scheduler.
     file.loading ??= Promise.resolve().then(async () => {
       const download = await downloadRobots(this.#services, courier, new URL(file.url));
+      const rules = download.text ? await this.#read(download.text, file.url) : undefined;
       file.failures = download.state === "unavailable" ? file.failures + 1 : 0;
-      this.#accept(file, download, keepMsFor(file, settings));
+      this.#accept(file, download, rules, keepMsFor(file, settings));
       file.loading = undefined;
       onDownload?.(download);
       engine.wake(file.url);
@@ -124,16 +125,32 @@ export class RobotsRegistry {
     const shared = note && parseNote<Shared>(note);
     if (shared === undefined) return;
     const ageMs = Math.max(0, this.#services.engine.clock.wallNow() - shared.wallAt);
-    this.#accept(file, shared, Math.max(ASK_AGAIN_MS.enforce, shared.keepMs - ageMs));
+    const rules = shared.text ? readRobots(shared.text, file.url) : undefined;
+    this.#accept(file, shared, rules, Math.max(ASK_AGAIN_MS.enforce, shared.keepMs - ageMs));
   }
 
-  #accept(file: RobotsFile, { state, text }: Download, keepMs: number): void {
+  /** A large file is read a slice at a time, so that it does not hold up the event loop. */
+  async #read(text: string, url: string): Promise<RobotsReading> {
+    const { clock } = this.#services.engine;
+    const slices = readRobotsInSlices(text, url);
+    for (;;) {
+      const step = slices.next();
+      if (step.done) return step.value;
+      await new Promise<void>((resolve) => clock.setTimer(resolve, 0));
+    }
+  }
+
+  #accept(
+    file: RobotsFile,
+    { state, text }: Download,
+    rules: RobotsReading | undefined,
+    keepMs: number,
+  ): void {
     const { clock, events } = this.#services.engine;
     file.staleAt = clock.now() + keepMs;
     // The last good copy stands for as long as the file cannot be had.
     if (state === "unavailable" && (file.state === "read" || file.state === "absent")) return;
     file.state = state;
-    const rules = text ? readRobots(text, file.url) : undefined;
     file.rules = rules;
     file.bytes = ORIGIN_BYTES + BYTES_PER_CHARACTER * (text?.length ?? 0);
     this.#files.addWeight(file.bytes - ORIGIN_BYTES);

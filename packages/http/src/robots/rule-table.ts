@@ -28,23 +28,50 @@ export const DOLLAR = 0x24;
 /** A bit for each printable ASCII character. */
 const SET_WORDS = 3;
 
-const encoder = new TextEncoder();
 const decoder = new TextDecoder();
+const present = new Int32Array(SET_WORDS);
 
-export function toRuleTable(rules: readonly Rule[]): RuleTable {
-  const starts = [0];
-  let text = "";
-  for (const { allow, pattern } of rules) {
-    text += String.fromCharCode(allow ? ALLOW : DISALLOW) + pattern + String.fromCharCode(END);
-    starts.push(text.length);
+/** Takes a file's rules one at a time, so that the work can stop and go on. */
+export class RuleTableBuilder {
+  #bytes = new Uint8Array(64);
+  #needs = new Int32Array(4 * SET_WORDS);
+  readonly #starts = [0];
+
+  get size(): number {
+    return this.#starts.length - 1;
   }
-  const bytes = encoder.encode(text);
-  const needs = new Int32Array(rules.length * SET_WORDS);
-  for (let rule = 0; rule < rules.length; rule++) {
-    const end = (starts[rule + 1] as number) - 1;
-    addToSet(needs, rule * SET_WORDS, bytes, (starts[rule] as number) + 1, end);
+
+  add({ allow, pattern }: Rule): void {
+    const start = this.#starts[this.size] as number;
+    const end = start + 1 + pattern.length;
+    const word = this.size * SET_WORDS;
+    if (end >= this.#bytes.length) this.#bytes = copyInto(new Uint8Array(2 * end), this.#bytes);
+    if (word === this.#needs.length) this.#needs = copyInto(new Int32Array(2 * word), this.#needs);
+    this.#bytes[start] = allow ? ALLOW : DISALLOW;
+    writeAscii(pattern, this.#bytes, start + 1);
+    this.#bytes[end] = END;
+    addToSet(this.#needs, word, this.#bytes, start + 1, end);
+    this.#starts.push(end + 1);
   }
-  return { bytes, starts, needs };
+
+  finish(): RuleTable {
+    return {
+      bytes: this.#bytes.slice(0, this.#starts[this.size]),
+      starts: this.#starts,
+      needs: this.#needs.slice(0, this.size * SET_WORDS),
+    };
+  }
+}
+
+function copyInto<Values extends Uint8Array | Int32Array>(larger: Values, values: Values): Values {
+  larger.set(values);
+  return larger;
+}
+
+/** For canonical text. On a short path, `TextEncoder` costs more than the rest of a check. */
+export function writeAscii(text: string, bytes: Uint8Array, at: number): Uint8Array {
+  for (let index = 0; index < text.length; index++) bytes[at + index] = text.charCodeAt(index);
+  return bytes;
 }
 
 /** The rules that may match: the path has all their characters and begins as they do. */
@@ -53,9 +80,11 @@ export function candidatesFor(
   ranges: readonly RuleRange[],
   path: Uint8Array,
 ): number[] {
-  const present = new Int32Array(SET_WORDS);
+  present[0] = present[1] = present[2] = 0;
   addToSet(present, 0, path, 0, path.length);
-  const [lacks0 = 0, lacks1 = 0, lacks2 = 0] = present.map((word) => ~word);
+  const lacks0 = ~present[0];
+  const lacks1 = ~present[1];
+  const lacks2 = ~present[2];
   const candidates: number[] = [];
   for (const { from, to } of ranges) {
     for (let rule = from, word = from * SET_WORDS; rule < to; rule++, word += SET_WORDS) {
