@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hostNames, inLoops, liveBytes, serve } from "../harness/inside.js";
 import { type Acquire, type Create, LIMITERS, type LimiterName } from "../limiters.js";
 
-const HOUR_MS = 3_600_000;
+/** Any longer, and p-throttle would overflow the timer that it sets for each waiter. */
+const WAITER_GAP_MS = 20_000;
 const KEY = "host.test";
 const CALLERS = 32;
 
@@ -72,7 +73,7 @@ export const api = serve({
   },
 
   async bytesPerWaiter(count: number) {
-    acquire = create(1, HOUR_MS);
+    acquire = create(1, WAITER_GAP_MS);
     await acquire(KEY);
     // The first to wait sets up the queue.
     void acquire(KEY);
