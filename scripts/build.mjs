@@ -1,6 +1,6 @@
 // Builds the package in the current folder from clean, or with --all the root and every workspace.
 import { execFile } from "node:child_process";
-import { copyFileSync, rmSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
@@ -16,6 +16,17 @@ async function build(folder) {
   if (folder !== ROOT) copyFileSync(join(ROOT, "LICENSE"), join(folder, "LICENSE"));
   const config = join(ROOT, "tsup.config.ts");
   await promisify(execFile)(process.execPath, [TSUP, "--config", config], { cwd: folder });
+  importGotAsModule(join(folder, "dist"));
+}
+
+/** got is only an ES module, which CommonJS declarations must say for TypeScript to accept them. */
+function importGotAsModule(dist) {
+  for (const name of readdirSync(dist, { recursive: true })) {
+    if (!name.endsWith(".d.cts")) continue;
+    const typeOnly = `import type $1 from 'got' with { 'resolution-mode': 'import' };`;
+    const text = readFileSync(join(dist, name), "utf8");
+    writeFileSync(join(dist, name), text.replace(/^import (\{.*\}) from 'got';/m, typeOnly));
+  }
 }
 
 const folders = process.argv.includes("--all")
