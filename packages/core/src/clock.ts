@@ -17,8 +17,16 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 // Starting near the epoch makes it harmless for a policy to defer until `Date.now() + x`.
 const origin = Date.now() - performance.now();
 
+let timing = { setTimeout, performance };
+
+/** In Node, `performance` is a slow getter. A test's fake timers replace it along with `setTimeout`. */
+function monotonicMs(): number {
+  if (timing.setTimeout !== setTimeout) timing = { setTimeout, performance };
+  return timing.performance.now();
+}
+
 export const systemClock: Clock = {
-  now: () => origin + performance.now(),
+  now: () => origin + monotonicMs(),
   wallNow: () => Date.now(),
   setTimer(callback, delayMs, background) {
     let timer: ReturnType<typeof setTimeout>;
