@@ -17,10 +17,18 @@ export interface Downstream {
   readonly fixedOrigin?: string | undefined;
 }
 
+/** undici 6 leaves the call's `dispatcher` in its options, which Node 26's own Agent refuses. */
+function withoutDispatcher(options: DispatchOptions): DispatchOptions {
+  if (!(options instanceof Object && "dispatcher" in options)) return options;
+  const { dispatcher: _, ...rest } = options;
+  return rest;
+}
+
 export function belowDispatcher(dispatcher: Dispatcher): Downstream {
   const isPeers = dispatcher instanceof undici.Dispatcher;
   return {
-    dispatch: (options, handler) => dispatcher.dispatch(options, handler as never),
+    dispatch: (options, handler) =>
+      dispatcher.dispatch(withoutDispatcher(options), handler as never),
     takesLegacy: isPeers && UNDICI_MAJOR < 8,
     takesModern: isPeers && UNDICI_MAJOR > 7,
     dispatcher,
