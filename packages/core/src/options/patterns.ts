@@ -22,5 +22,7 @@ export function patternsFor(url: URL): string[] {
     names.push(`*${hostname.slice(dot)}`);
   }
   names.push("*");
-  return names.reverse().flatMap((name) => [name, `${name}:${port}`]);
+  const patterns: string[] = [];
+  for (const name of names.reverse()) patterns.push(name, `${name}:${port}`);
+  return patterns;
 }

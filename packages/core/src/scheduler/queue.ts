@@ -8,7 +8,7 @@ const NOT_QUEUED = -2;
 export class Waiter<J extends Job = Job> {
   readonly job: J;
   readonly order: number;
-  /** Undefined once settled. A rejection is a rejected promise, which saves holding `reject`. */
+  /** Undefined once settled. It rejects by `rejectionWith`, which saves holding `reject`. */
   resolve: ((value: never) => void) | undefined;
   index = NOT_QUEUED;
   previous: Waiter<J> | undefined = undefined;
@@ -23,6 +23,16 @@ export class Waiter<J extends Job = Job> {
   get isQueued(): boolean {
     return this.index !== NOT_QUEUED;
   }
+}
+
+export interface Rejection {
+  then(resolve: unknown, reject: (error: unknown) => void): void;
+}
+
+/** Not `Promise.reject`, which Node tracks as unhandled until it is adopted, at some cost. */
+export function rejectionWith(error: unknown): Rejection {
+  // biome-ignore lint/suspicious/noThenProperty: a promise is meant to adopt it.
+  return { then: (_resolve, reject) => reject(error) };
 }
 
 function precedes(a: Waiter, b: Waiter): boolean {

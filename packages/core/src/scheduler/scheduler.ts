@@ -5,7 +5,7 @@ import type { Backend } from "../store/store.js";
 import { type Alarm, Alarms } from "./alarms.js";
 import type { Failure, Gate, Job, Plan, Ruling, Wait } from "./gate.js";
 import { type Lane, Lanes } from "./lanes.js";
-import { Waiter } from "./queue.js";
+import { type Rejection, rejectionWith, Waiter } from "./queue.js";
 import { Race, RoundTrips, type Trip } from "./round-trips.js";
 
 const MAX_BATCH = 64;
@@ -314,10 +314,10 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
     if (waiter.resolve === undefined) return;
     if (waiter.isQueued) this.#lanes.remove(waiter);
     this.#cancelAlarm(this.#parked, waiter);
-    this.#settle(waiter, Promise.reject(error));
+    this.#settle(waiter, rejectionWith(error));
   }
 
-  #settle(waiter: Waiter<J>, result: Grant | Promise<never>): void {
+  #settle(waiter: Waiter<J>, result: Grant | Rejection): void {
     const { job, resolve } = waiter;
     waiter.resolve = undefined;
     this.#size--;
