@@ -112,12 +112,9 @@ test("axios sends a form's headers after a 307 as it did before", async (context
 });
 
 test("a got stream's HTTPError has its body, though the socket closed while held", async (context) => {
-  const server = await serve(context, {
-    status: 403,
-    headers: { connection: "close" },
-    body: "no",
-  });
-  const classify = async (response) => void (await response.text().then(() => sleep(100)));
+  const forbidden = "HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\nno";
+  const server = await serve(context, { write: (response) => response.socket.end(forbidden) });
+  const classify = () => sleep(100, undefined);
   const client = got.extend(yoinkHooks({ ...UNBINDING, classify }));
 
   const [error] = await once(client.stream(server.url), "error");

@@ -74,10 +74,13 @@ export class NativeReply implements Reply<IncomingMessage> {
     const wasBroken = isBroken(native);
     this.#state = "handedOver";
     // got leaves a failure's body unread once its socket has closed, as it may have while held.
+    // Node needs the socket back before the body ends.
     const { req } = native as { req?: ClientRequest };
-    if (!wasBroken && this.status >= 300 && req?.socket?.destroyed)
-      Reflect.set(req, "socket", null);
+    const socket = req?.socket;
+    const hidesSocket = req && socket?.destroyed && !wasBroken && this.status >= 300;
+    if (hidesSocket) Reflect.set(req, "socket", null);
     deliver(native);
+    if (hidesSocket) Reflect.set(req, "socket", socket);
     if (!wasBroken) return;
     native.emit("aborted");
     if (native.errored) native.emit("error", native.errored);
