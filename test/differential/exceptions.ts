@@ -26,13 +26,20 @@ const EXCEPTIONS: { clients: RegExp; why: string; applies(testCase: Case): boole
   },
   {
     clients: /got/,
-    why: "got hangs when a redirect asks again for a body that it has iterated",
-    applies: (it) => sends(it, "formData", "generator") && it.redirects.length > 0,
+    why: "got hangs when a redirect asks again for a form or a generator that it has used up",
+    applies: (it) => sends(it, "formData", "nodeFormData", "generator") && it.redirects.length > 0,
   },
   {
     clients: /got stream/,
     why: "got reads all of a failure's body before it shows the response that cues the abort",
     applies: ({ ending, final }) => /abort (at|in)/.test(ending) && final.status >= 300,
+  },
+  {
+    clients: /@yoink/,
+    why: 'Node 20 sends no referrer under "same-origin", and one under "no-referrer"',
+    applies: ({ settings, redirects }) =>
+      settings.referrerPolicy === "same-origin" &&
+      redirects.some(({ headers }) => headers.includes("Referrer-Policy: no-referrer")),
   },
   {
     clients: /undici request/,

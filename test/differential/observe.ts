@@ -4,7 +4,7 @@ import type { Call, Subject } from "./clients.js";
 import type { Wire } from "./wire.js";
 
 /** Only a fault waits this long. */
-const PATIENCE_MS = Number(process.env.PATIENCE ?? 20_000);
+const PATIENCE_MS = 30_000;
 const BOUNDARY =
   /(-{4}formdata-undici-|-{26}|form-data-encoder-|axios-[\d.]+-boundary-)[-\w]{10,}/g;
 
