@@ -24,10 +24,11 @@ export interface PathIndex {
 
 export function indexPath(automaton: SuffixAutomaton): PathIndex {
   const blockShift = 32 - Math.clz32(Math.floor(automaton.stateAt.length / (32 * MASK_WORDS)));
-  const { rank, rankEnd } = rankStates(automaton);
+  const masks = markPrefixes(automaton, blockShift);
+  const { rank, rankEnd } = walkStates(automaton, masks);
   const rankAt = automaton.stateAt.map((state) => rank[state] as number);
   return {
-    masks: markBlocks(automaton, blockShift),
+    masks,
     blockShift,
     rank,
     rankEnd,
@@ -80,23 +81,27 @@ function searchBlocks(index: PathIndex, state: number, from: number): number {
   return -1;
 }
 
-function markBlocks({ stateCount, stateAt, parent }: SuffixAutomaton, shift: number): Int32Array {
+/** Marks each index for the state of its prefix alone. */
+function markPrefixes({ stateCount, stateAt }: SuffixAutomaton, shift: number): Int32Array {
   const masks = new Int32Array(stateCount * MASK_WORDS);
   for (let at = 0; at < stateAt.length; at++) {
-    const word = at >> (shift + 5);
-    const bit = 1 << ((at >> shift) & 31);
-    for (let state = stateAt[at] as number; state !== NONE; state = parent[state] as number) {
-      const bits = masks[state * MASK_WORDS + word] as number;
-      // Its ancestors were marked along with it.
-      if (bits & bit) break;
-      masks[state * MASK_WORDS + word] = bits | bit;
-    }
+    masks[(stateAt[at] as number) * MASK_WORDS + (at >> (shift + 5))] = 1 << ((at >> shift) & 31);
   }
   return masks;
 }
 
-/** A depth-first walk of the parent links, from `NONE`, which is the root's parent. */
-function rankStates({ stateCount, parent }: SuffixAutomaton): Pick<PathIndex, "rank" | "rankEnd"> {
+/** A state ends wherever one of its children does. */
+function inherit(masks: Int32Array, parent: number, child: number): void {
+  for (let word = 0; word < MASK_WORDS; word++) {
+    (masks[parent * MASK_WORDS + word] as number) |= masks[child * MASK_WORDS + word] as number;
+  }
+}
+
+/** Ranks the states and completes their masks, depth first from `NONE`, the root's parent. */
+function walkStates(
+  { stateCount, parent }: SuffixAutomaton,
+  masks: Int32Array,
+): Pick<PathIndex, "rank" | "rankEnd"> {
   const unvisitedChild = new Int32Array(stateCount);
   const sibling = new Int32Array(stateCount);
   for (let state = NONE + 1; state < stateCount; state++) {
@@ -111,6 +116,7 @@ function rankStates({ stateCount, parent }: SuffixAutomaton): Pick<PathIndex, "r
     const child = unvisitedChild[state] as number;
     if (child === NONE) {
       rankEnd[state] = ranked;
+      inherit(masks, parent[state] as number, state);
       state = parent[state] as number;
     } else {
       unvisitedChild[state] = sibling[child] as number;
