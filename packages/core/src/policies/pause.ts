@@ -27,13 +27,13 @@ export function userPause(name: string, forMs: number): ExtendEffect {
 
 /** `scopeKey` is `key`, with the credential if there is one. */
 export function pauseMeters(scopeKey: string, key: string, host: string): Limit[] {
-  const meters: Limit[] = [
-    { kind: "mark", space: "pause", key: scopeKey, spanMs: 0, reason: "pause", isHold: true },
-    { kind: "mark", space: "user-pause", key: host, spanMs: 0, reason: "pause" },
-  ];
-  if (key !== host)
-    meters.push({ kind: "mark", space: "user-pause", key, spanMs: 0, reason: "pause" });
+  const meters = [pauseMeter("pause", scopeKey, true), pauseMeter("user-pause", host, false)];
+  if (key !== host) meters.push(pauseMeter("user-pause", key, false));
   return meters;
+}
+
+function pauseMeter(space: string, key: string, isHold: boolean): Limit {
+  return { kind: "mark", space, key, spanMs: 0, reason: "pause", isHold };
 }
 
 function isOnlyLimitingRate(scope: Scope, now: number): boolean {

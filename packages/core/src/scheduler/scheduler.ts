@@ -120,7 +120,7 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
         else if (this.#overdue.length > 0) this.#failOverdue();
         else break;
       }
-      this.#overdue.length = 0;
+      if (this.#overdue.length > 0) this.#overdue.length = 0;
     } finally {
       this.#isPumping = false;
       this.#alarms.syncTimer(this.#size > 0);
@@ -151,28 +151,34 @@ export class Scheduler<J extends Job, P extends Plan, Grant> {
   }
 
   #serve(lane: Lane<J>, now: number): void {
-    const batch: Batch<J, P> = { lane, waiters: [], plans: [] };
-    do {
-      const waiter = lane.queue.first as Waiter<J>;
+    const first = lane.queue.first as Waiter<J>;
+    lane.queue.remove(first);
+    const plan = this.#gate.plan(first.job, now, lane.isBacklogged);
+    if (plan.kind !== "claim") {
+      this.#handBack(lane, this.#refuse(lane, first, plan), first);
+      return;
+    }
+    if (lane.needsSlot) this.#slots++;
+    const batch = { lane, waiters: [first], plans: [plan] };
+    this.#fill(batch, now);
+    this.#ask(batch, now);
+  }
+
+  /** Adds those behind the first, for as long as they too have only the store to ask. */
+  #fill({ lane, waiters, plans }: Batch<J, P>, now: number): void {
+    while (waiters.length < lane.batchSize && (this.hasFreeSlot || !lane.needsSlot)) {
+      const waiter = lane.queue.first;
+      if (waiter === undefined) return;
       lane.queue.remove(waiter);
       const plan = this.#gate.plan(waiter.job, now, lane.isBacklogged);
-      if (plan.kind === "claim") {
-        batch.waiters.push(waiter);
-        batch.plans.push(plan);
-        if (lane.needsSlot) this.#slots++;
-      } else if (batch.waiters.length === 0) {
-        this.#handBack(lane, this.#refuse(lane, waiter, plan), waiter);
-        return;
-      } else {
+      if (plan.kind !== "claim") {
         this.#requeue(lane, waiter);
-        break;
+        return;
       }
-    } while (
-      batch.waiters.length < lane.batchSize &&
-      lane.queue.first &&
-      (this.hasFreeSlot || !lane.needsSlot)
-    );
-    this.#ask(batch, now);
+      waiters.push(waiter);
+      plans.push(plan);
+      if (lane.needsSlot) this.#slots++;
+    }
   }
 
   #ask(batch: Batch<J, P>, askedAt: number): void {
