@@ -12,7 +12,8 @@ const agent = new HttpAgent({ keepAlive: true });
 const CLIENTS = {
   async axios(withYoink) {
     const client = (await import("axios")).default.create({ httpAgent: agent, proxy: false });
-    if (withYoink) client.interceptors.use((await import("@yoink/axios")).yoinkLimiter(NO_LIMIT));
+    const adapter = withYoink ? await import("@yoink/axios") : undefined;
+    if (adapter) client.interceptors.use(adapter.yoinkLimiter(NO_LIMIT));
     return async (url) => (await client.get(url)).data;
   },
 
