@@ -13,12 +13,16 @@ export const SETS = {
 
 const GOT_FORM_DATA = "^got a form-data upload"; // got 15 dropped the form-data package.
 
-/** Patterns for the cases that use what the bare client lacks at that version. */
+/** Patterns for the cases that the bare client cannot meet at that version. */
 export const INAPPLICABLE: Record<keyof typeof SETS, string[]> = {
   // setup.ts drops the fetch adapter's driver; these cases name the adapter themselves.
   oldest: ["^axios \\(fetch\\)"],
-  // axios 1.7.0's fetch adapter fails on a URL with userinfo.
-  middle: ["URL userinfo keeps entries apart \\[axios \\(fetch\\)", GOT_FORM_DATA],
+  middle: [
+    GOT_FORM_DATA,
+    // axios 1.7.0's own fetch adapter refuses userinfo, sets a timer of its own after each call,
+    // and wraps its CanceledError in a plain AxiosError.
+    "(URL userinfo keeps|the process lives|ten waiters abort).*\\[axios \\(fetch\\)",
+  ],
   newest: [GOT_FORM_DATA],
   node20: [],
 };
