@@ -11,8 +11,8 @@ const agent = new HttpAgent({ keepAlive: true });
 
 const CLIENTS = {
   async axios(withYoink) {
-    const client = (await import("axios")).default.create({ httpAgent: agent, proxy: false });
     const adapter = withYoink ? await import("@yoink/axios") : undefined;
+    const client = (await import("axios")).default.create({ httpAgent: agent, proxy: false });
     if (adapter) client.interceptors.use(adapter.yoinkLimiter(NO_LIMIT));
     return async (url) => (await client.get(url)).data;
   },
