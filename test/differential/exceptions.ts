@@ -6,7 +6,7 @@ const sends = ({ method, body }: Case, ...kinds: string[]) =>
 const mayResendBody = ({ method, redirects: [first] }: Case) =>
   first !== undefined && first.status !== 303 && !(first.status < 303 && /post/i.test(method));
 
-/** Where the bare client itself hangs or breaks, and so gives nothing to compare with. */
+/** Where the bare client itself hangs, breaks or varies, and so gives nothing to compare with. */
 const EXCEPTIONS: { clients: RegExp; why: string; applies(testCase: Case): boolean }[] = [
   {
     clients: /axios \(fetch|@yoink/,
@@ -28,6 +28,12 @@ const EXCEPTIONS: { clients: RegExp; why: string; applies(testCase: Case): boole
     clients: /got/,
     why: "got hangs when a redirect asks again for a form or a generator that it has used up",
     applies: (it) => sends(it, "formData", "nodeFormData", "generator") && it.redirects.length > 0,
+  },
+  {
+    clients: /got/,
+    why: "the decoder's error races with the closing socket's, and either may win",
+    applies: ({ ending, final }) =>
+      ending === "corrupt" && final.encoding !== undefined && final.framing === "close",
   },
   {
     clients: /got stream/,

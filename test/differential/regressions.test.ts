@@ -39,6 +39,17 @@ describe.concurrent.for([
     expect((await make()(server.url)).clone().type).toBe("cors");
   });
 
+  test("a user in a same-origin Location is reported, and not sent", async (context) => {
+    const server = await serve(context, ({ path, headers }) =>
+      path === "/" ? to(`http://u:p@${headers.host}/next#top`) : 200,
+    );
+
+    const { url } = await make()(server.url, { mode: "same-origin" });
+
+    expect(url).toBe(`http://u:p@${server.host}/next`);
+    expect(server.requests[1].headers.authorization).toBeUndefined();
+  });
+
   test("a Location that is not UTF-8 is read as if it were", async (context) => {
     const moved = "HTTP/1.1 302 Found\r\nConnection: close\r\nLocation: /caf\xe9\r\n\r\n";
     const server = await serve(context, [{ write: (it) => it.socket.end(moved, "latin1") }, 200]);

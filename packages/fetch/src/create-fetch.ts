@@ -5,6 +5,7 @@ import {
   type Governor,
   locationOf,
   outerSender,
+  resolveLocation,
   YoinkError,
 } from "@yoink/http/internal";
 import { bytesOf, type FetchCall, hasOwnBody, snapshot, urlOf } from "./call.js";
@@ -60,6 +61,8 @@ async function follow(
 
   let current = first;
   let hasLeftOrigin = false;
+  // Outside "cors" mode a Location may name a user, whom fetch does not send but does report.
+  let reported = first.url;
   for (let redirects = 0; ; redirects++) {
     const hop = new FetchHop(current, route);
     const reply = await governor.run(hop, call);
@@ -69,10 +72,16 @@ async function follow(
       if (hop.sentSignal?.aborted) throw hop.sentSignal.reason;
       if (redirects === 0) return reply.native;
       const isCors = hasLeftOrigin && reply.native.type === "basic";
-      return dress(reply.native, { redirected: true, ...(isCors && { type: "cors" }) });
+      return dress(reply.native, {
+        redirected: true,
+        ...(isCors && { type: "cors" }),
+        ...((reported.username || reported.password) && { url: reported.href.split("#")[0] }),
+      });
     }
     reply.discard();
     current = redirected(current, reply.native, location, redirects);
+    const { username, password } = resolveLocation(location, reported) ?? current.url;
+    reported = Object.assign(new URL(current.url), { username, password });
     hasLeftOrigin ||= current.url.origin !== first.url.origin;
   }
 }
