@@ -151,11 +151,11 @@ export class Attempt implements Job {
   }
 
   /** Lets a policy, which is asked many times, work something out only once. */
-  once<Value>(owner: object, compute: () => Value): Value {
+  once<Value>(owner: object, compute: (attempt: Attempt) => Value): Value {
     for (let memo = this.#memo; memo !== undefined; memo = memo.earlier) {
       if (memo.owner === owner) return memo.value as Value;
     }
-    const value = compute();
+    const value = compute(this);
     this.#memo = { owner, value, earlier: this.#memo };
     return value;
   }

@@ -89,7 +89,7 @@ export function capLog(log: LogRecord, effect: CapEffect, now: number): void {
 }
 
 function stampLog(log: LogRecord): void {
-  log.until = Math.max(log.expiries[log.expiries.length - 1] ?? 0, log.cap?.until ?? 0);
+  log.until = Math.max(log.expiries.at(-1) ?? 0, log.cap?.until ?? 0);
 }
 
 // Nearly every change is at the end, where `splice` is many times slower.

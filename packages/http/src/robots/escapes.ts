@@ -4,6 +4,7 @@
 const NEEDS_RESPELLING = /[^\w.~!&()*+,/:;=?@-]/;
 const UNRESERVED = /[\w.~-]/;
 const BARE_QUERY = /^[^?#]*\?/;
+const PLAIN_PATH = /\/[\w.~!&()+,/:;=?@-]*$/y;
 const PERCENT = 0x25;
 
 const encoder = new TextEncoder();
@@ -23,6 +24,12 @@ export function canonicalPath(url: URL): string {
   const query = url.search || (BARE_QUERY.test(url.href) ? "?" : "");
   const path = respell(url.pathname + query);
   return path.includes("*") ? path.replaceAll("*", "%2A") : path;
+}
+
+/** The canonical path of `href` if it is at `origin` and already so spelt, as most are. */
+export function plainPathOf(href: string, origin: string): string | undefined {
+  PLAIN_PATH.lastIndex = origin.length;
+  return PLAIN_PATH.test(href) && href.startsWith(origin) ? href.slice(origin.length) : undefined;
 }
 
 /** A rule's pattern. Only `*` and a final `$` keep a special meaning. */

@@ -24,11 +24,18 @@ const STAND_IN_ORIGIN = "http://robots.invalid";
 /** Makes the whole path a query, which a URL parser leaves as it is, even a final "?". */
 const STAND_IN_PREFIX = "/?";
 
+const SCRATCH = new Uint8Array(256);
+const scratchViews = Array.from(SCRATCH, (_, length) => SCRATCH.subarray(0, length));
+
+/** Making an array for each check would cost as much as the check. */
+const scratchOf = (length: number): Uint8Array => scratchViews[length] ?? new Uint8Array(length);
+
 /** Whether the rules allow a canonical path: the longest match wins, and Allow wins a tie. */
 export function allows(table: RuleTable, ranges: readonly RuleRange[], wholePath: string): boolean {
   const path = wholePath.slice(0, MAX_PATH_CHARS);
-  const pathBytes = writeAscii(path, new Uint8Array(path.length), 0);
+  const pathBytes = writeAscii(path, scratchOf(path.length), 0);
   const candidates = candidatesFor(table, ranges, pathBytes);
+  if (candidates.length === 0) return true;
   const rules: Rule[] = [];
   let steps = 0;
   for (const candidate of candidates) {

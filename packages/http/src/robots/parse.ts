@@ -1,5 +1,5 @@
 import { decodeRobots, limitRobotsText } from "./decode.js";
-import { canonicalPath } from "./escapes.js";
+import { canonicalPath, plainPathOf } from "./escapes.js";
 import { type Groups, groupsFor, rangesOf, readGroups } from "./groups.js";
 import { allows } from "./match.js";
 import type { RuleRange } from "./rule-table.js";
@@ -81,9 +81,8 @@ class ParsedRobots implements RobotsReading {
 
   isAllowed(url: string | URL, userAgent = "*"): boolean {
     const target = url instanceof URL ? url : new URL(url, this.#origin);
-    if (!isAt(target, this.#origin)) return true;
-    const path = canonicalPath(target);
-    if (path === "/robots.txt") return true;
+    const path = pathAt(target, this.#origin);
+    if (path === undefined || path === "/robots.txt") return true;
     return allows(this.#groups.table, this.#termsFor(userAgent).ranges, path);
   }
 
@@ -108,10 +107,11 @@ function saysAnything({ table, byName }: Groups): boolean {
   return [...byName.values()].some((named) => named.some(({ delayMs }) => delayMs !== undefined));
 }
 
-/** Most URLs spell their origin as it is, which spares taking them apart. */
-function isAt(url: URL, origin: string): boolean {
-  const { href } = url;
-  return (href[origin.length] === "/" && href.startsWith(origin)) || originOf(url) === origin;
+/** Undefined for a URL of another origin. */
+function pathAt(url: URL, origin: string): string | undefined {
+  return (
+    plainPathOf(url.href, origin) ?? (originOf(url) === origin ? canonicalPath(url) : undefined)
+  );
 }
 
 function originOf({ protocol, hostname, port }: URL): string {

@@ -31,21 +31,31 @@ export function agentOf(source: Courier, { robots }: Settings): string {
   return robots.userAgent ?? source.userAgent() ?? DEFAULT_AGENT;
 }
 
+interface Visit {
+  readonly file: RobotsFile;
+  readonly agent: string;
+}
+
+function isDisallowed({ url }: Attempt, { file, agent }: Visit): boolean {
+  return file.rules?.isAllowed(url, agent) === false;
+}
+
+/** For an attempt that may be asked about many times while it waits. */
+function isStillDisallowed(attempt: Attempt, visit: Visit): boolean {
+  const { rules } = visit.file;
+  return rules !== undefined && attempt.once(rules, () => isDisallowed(attempt, visit));
+}
+
 /** Has robots.txt read before an origin's first request, then applies Crawl-delay and Disallow. */
 export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInPolicy {
   let hasWarnedOfScope = false;
 
+  const newVisit = ({ url, source, settings }: Attempt): Visit => ({
+    file: registry.fileFor(url),
+    agent: agentOf(source as RobotsSource, settings),
+  });
   // Kept with the attempt, so that a long queue cannot lose its file to newer origins.
-  const fileOf = (attempt: Attempt): RobotsFile =>
-    attempt.once(registry, () => registry.fileFor(attempt.url));
-
-  const agentFor = (attempt: Attempt): string =>
-    attempt.once(agentOf, () => agentOf(attempt.source as RobotsSource, attempt.settings));
-
-  function isDisallowed(attempt: Attempt, { rules }: RobotsFile): boolean {
-    if (rules === undefined) return false;
-    return !attempt.once(rules, () => rules.isAllowed(attempt.url, agentFor(attempt)));
-  }
+  const visitOf = (attempt: Attempt): Visit => attempt.once(registry, newVisit);
 
   async function fetchFile(file: RobotsFile, permit: Permit): Promise<void> {
     const { attempt } = permit;
@@ -103,7 +113,8 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
 
   return {
     check(attempt, { now }) {
-      const file = fileOf(attempt);
+      const visit = visitOf(attempt);
+      const { file } = visit;
       const isEnforced = attempt.settings.robots.disallow === "enforce";
       if (file.loading === undefined && file.staleAt <= now) return errand(attempt, file);
       if (
@@ -121,8 +132,8 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
           isHold: true,
         };
       }
-      const verdict = spacing(attempt, file.rules?.crawlDelayMs(agentFor(attempt)));
-      if (isEnforced && isDisallowed(attempt, file)) {
+      const verdict = spacing(attempt, file.rules?.crawlDelayMs(visit.agent));
+      if (isEnforced && isStillDisallowed(attempt, visit)) {
         throw attempt.error(
           "YOINK_DISALLOWED",
           `robots.txt disallows ${printable(publicUrl(attempt.url))}.`,
@@ -134,9 +145,10 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
 
     onRelease({ attempt }) {
       const { host, settings, url } = attempt;
-      const file = fileOf(attempt);
+      const visit = visitOf(attempt);
+      const { file } = visit;
       const mayWarn = settings.robots.disallow === "warn" && !file.hasWarnedOfDisallow;
-      if (mayWarn && isDisallowed(attempt, file)) {
+      if (mayWarn && isDisallowed(attempt, visit)) {
         file.hasWarnedOfDisallow = true;
         const advice =
           'Set robots.disallow to "enforce" to refuse such URLs, or to "ignore" to silence this.';
