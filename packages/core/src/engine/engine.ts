@@ -94,6 +94,10 @@ export class Engine implements PolicyContext {
     return this.#phase === "open";
   }
 
+  get isClosed(): boolean {
+    return this.#phase === "closed";
+  }
+
   /**
    * Counts a request that waits outside the queue, so that `close` drains it too or else calls
    * `onShut`. Returns the function that ends the wait.

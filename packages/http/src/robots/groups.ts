@@ -2,6 +2,7 @@ import { crawlerName, firstWord, productToken } from "./agent.js";
 import { badDelayWarning, parseCrawlDelayMs } from "./crawl-delay.js";
 import { canonicalPattern } from "./escapes.js";
 import { type RuleRange, type RuleTable, RuleTableBuilder } from "./rule-table.js";
+import { SLICE_CHARS, type Slices } from "./slices.js";
 
 /** A run of User-agent lines, and what follows them. */
 export interface Group {
@@ -29,11 +30,7 @@ const RECORD = new RegExp(
   "gi",
 );
 
-/** A millisecond or two of work. */
-const SLICE_CHARS = 8 * 1024;
-
-/** Yields after each slice of a long file, so that its caller can let the event loop turn. */
-export function* readGroups(text: string): Generator<void, Groups> {
+export function* readGroups(text: string): Slices<Groups> {
   const names: Names = { byName: new Map(), byToken: new Map() };
   const rules = new RuleTableBuilder();
   const warnings = new Map<string, string>();

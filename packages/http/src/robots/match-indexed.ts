@@ -1,5 +1,6 @@
 import { indexPath, nextEnd, type PathIndex } from "./path-index.js";
 import { ALLOW, DOLLAR, END, type RuleTable, STAR, sharedLength } from "./rule-table.js";
+import { SLICE_CHARS, type Slices } from "./slices.js";
 import { buildSuffixAutomaton, NONE, ROOT, type SuffixAutomaton } from "./suffix-automaton.js";
 
 interface Search {
@@ -7,28 +8,42 @@ interface Search {
   readonly automaton: SuffixAutomaton;
   /** Built when a piece's first occurrence is too early, which most checks never meet. */
   index: PathIndex | undefined;
+  /** Of the winning rule so far: twice its length, plus one for Allow, so that Allow wins a tie. */
+  best: number;
 }
 
 /**
  * robots-parser's answer, in time that grows with the size of the rules plus that of the path.
  * Searching the path afresh for each rule, even with `indexOf`, multiplies the two.
  */
-export function allowsByIndex(
-  { bytes, starts }: RuleTable,
+export function* allowsByIndex(
+  table: RuleTable,
   candidates: readonly number[],
   path: Uint8Array,
-): boolean {
-  const search: Search = { path, automaton: buildSuffixAutomaton(path), index: undefined };
-  // Twice the rule's length, plus one for Allow, so that Allow wins a tie.
-  let best = 1;
-  for (let at = 0; at < candidates.length; at++) {
+): Slices<boolean> {
+  const automaton = buildSuffixAutomaton(path);
+  const search: Search = { path, automaton, index: undefined, best: 1 };
+  for (let at = 0; at < candidates.length; at = searchSlice(table, candidates, at, search)) yield;
+  return search.best % 2 === 1;
+}
+
+/** Returns the first candidate of the next slice. */
+function searchSlice(
+  { bytes, starts }: RuleTable,
+  candidates: readonly number[],
+  from: number,
+  search: Search,
+): number {
+  let at = from;
+  for (let chars = 0; at < candidates.length && chars < SLICE_CHARS; at++) {
     const rule = candidates[at] as number;
     const start = starts[rule] as number;
-    const precedence =
-      ((starts[rule + 1] as number) - start) * 2 + (bytes[start] === ALLOW ? 1 : 0);
-    if (precedence > best && matches(bytes, start + 1, search)) best = precedence;
+    const length = (starts[rule + 1] as number) - start;
+    const precedence = 2 * length + (bytes[start] === ALLOW ? 1 : 0);
+    if (precedence > search.best && matches(bytes, start + 1, search)) search.best = precedence;
+    chars += length;
   }
-  return best % 2 === 1;
+  return at;
 }
 
 /** Taking each piece between stars as early as possible never spoils a later piece. */

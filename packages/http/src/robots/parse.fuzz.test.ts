@@ -2,10 +2,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fuzzSettings, fuzzTimeout } from "../../../../test/support/fuzz.js";
 import { canonicalPath, canonicalPattern } from "./escapes.js";
-import { allows, allowsByParser } from "./match.js";
+import { allowsByParser, allowsIfQuick, allowsInSlices } from "./match.js";
 import { allowsByIndex } from "./match-indexed.js";
 import { decodeRobots, parseRobots, readRobots } from "./parse.js";
 import { RuleTableBuilder } from "./rule-table.js";
+import { atOnce } from "./slices.js";
 
 const ORIGIN = "https://shop.test";
 const ROBOTS_URL = `${ORIGIN}/robots.txt`;
@@ -98,8 +99,10 @@ test.each([
       for (const rule of rules) builder.add(rule);
       const table = builder.finish();
       const expected = allowsByParser(rules, path);
-      expect(allowsByIndex(table, [...rules.keys()], Buffer.from(path))).toBe(expected);
-      expect(allows(table, [{ from: 0, to: rules.length }], path)).toBe(expected);
+      const ranges = [{ from: 0, to: rules.length }];
+      expect(atOnce(allowsByIndex(table, [...rules.keys()], Buffer.from(path)))).toBe(expected);
+      expect(atOnce(allowsInSlices(table, ranges, path))).toBe(expected);
+      expect([expected, undefined]).toContain(allowsIfQuick(table, ranges, path));
     }),
     fuzzSettings(500),
   );

@@ -1,8 +1,9 @@
 import { decodeRobots, limitRobotsText } from "./decode.js";
 import { canonicalPath, plainPathOf } from "./escapes.js";
 import { type Groups, groupsFor, rangesOf, readGroups } from "./groups.js";
-import { allows } from "./match.js";
+import { allowsIfQuick, allowsInSlices } from "./match.js";
 import type { RuleRange } from "./rule-table.js";
+import { atOnce, type Slices } from "./slices.js";
 
 export { decodeRobots, MAX_ROBOTS_BYTES } from "./decode.js";
 
@@ -13,12 +14,22 @@ export interface RobotsRules {
   crawlDelayMs(userAgent: string): number | undefined;
 }
 
-/** Adds one short line for each kind of mistake in the file. */
-export type RobotsReading = RobotsRules & { readonly warnings: readonly string[] };
+export interface RobotsReading extends RobotsRules {
+  /** One short line for each kind of mistake in the file. */
+  readonly warnings: readonly string[];
+  /** Undefined where the answer would hold up the event loop. */
+  isAllowedIfQuick(url: URL, userAgent: string): boolean | undefined;
+  isAllowedInSlices(url: URL, userAgent: string): Slices<boolean>;
+}
 
 /** Most origins have no rules, and they all share this. */
 const NO_RULES: RobotsReading = Object.freeze({
   isAllowed: () => true,
+  isAllowedIfQuick: () => true,
+  // biome-ignore lint/correctness/useYield: there is no work to divide.
+  *isAllowedInSlices() {
+    return true;
+  },
   crawlDelayMs: () => undefined,
   warnings: Object.freeze([]),
 });
@@ -42,16 +53,10 @@ export function parseRobots(
 
 /** `text` is what `decodeRobots` returned. */
 export function readRobots(text: string, robotsUrl: string | URL): RobotsReading {
-  const slices = readRobotsInSlices(text, robotsUrl);
-  let step = slices.next();
-  while (!step.done) step = slices.next();
-  return step.value;
+  return atOnce(readRobotsInSlices(text, robotsUrl));
 }
 
-export function* readRobotsInSlices(
-  text: string,
-  robotsUrl: string | URL,
-): Generator<void, RobotsReading> {
+export function* readRobotsInSlices(text: string, robotsUrl: string | URL): Slices<RobotsReading> {
   const body = text.replace(LEADING_MARK, "");
   if (body === "" || HTML_PAGE.test(body.slice(0, SNIFFED_CHARS))) return NO_RULES;
   const groups = yield* readGroups(body);
@@ -81,9 +86,21 @@ class ParsedRobots implements RobotsReading {
 
   isAllowed(url: string | URL, userAgent = "*"): boolean {
     const target = url instanceof URL ? url : new URL(url, this.#origin);
-    const path = pathAt(target, this.#origin);
-    if (path === undefined || path === "/robots.txt") return true;
-    return allows(this.#groups.table, this.#termsFor(userAgent).ranges, path);
+    return (
+      this.isAllowedIfQuick(target, userAgent) ?? atOnce(this.isAllowedInSlices(target, userAgent))
+    );
+  }
+
+  isAllowedIfQuick(url: URL, userAgent: string): boolean | undefined {
+    const path = ruledPath(url, this.#origin);
+    if (path === undefined) return true;
+    return allowsIfQuick(this.#groups.table, this.#termsFor(userAgent).ranges, path);
+  }
+
+  *isAllowedInSlices(url: URL, userAgent: string): Slices<boolean> {
+    const path = ruledPath(url, this.#origin);
+    if (path === undefined) return true;
+    return yield* allowsInSlices(this.#groups.table, this.#termsFor(userAgent).ranges, path);
   }
 
   crawlDelayMs(userAgent = "*"): number | undefined {
@@ -107,11 +124,11 @@ function saysAnything({ table, byName }: Groups): boolean {
   return [...byName.values()].some((named) => named.some(({ delayMs }) => delayMs !== undefined));
 }
 
-/** Undefined for a URL of another origin. */
-function pathAt(url: URL, origin: string): string | undefined {
-  return (
-    plainPathOf(url.href, origin) ?? (originOf(url) === origin ? canonicalPath(url) : undefined)
-  );
+/** Undefined for a URL that no rule can forbid: another origin's, or the file's own. */
+function ruledPath(url: URL, origin: string): string | undefined {
+  const path =
+    plainPathOf(url.href, origin) ?? (originOf(url) === origin ? canonicalPath(url) : undefined);
+  return path === "/robots.txt" ? undefined : path;
 }
 
 function originOf({ protocol, hostname, port }: URL): string {

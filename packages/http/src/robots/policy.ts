@@ -8,11 +8,10 @@ import {
   leaseMeter,
   maxTravelMs,
   type Permit,
-  printable,
-  publicUrl,
   type RequestSource,
   type Settings,
 } from "@yoink/core/internal";
+import { Disallow, type Visit } from "./disallow.js";
 import type { Courier, Download } from "./download.js";
 import type { RobotsFile, RobotsRegistry } from "./registry.js";
 
@@ -31,23 +30,9 @@ export function agentOf(source: Courier, { robots }: Settings): string {
   return robots.userAgent ?? source.userAgent() ?? DEFAULT_AGENT;
 }
 
-interface Visit {
-  readonly file: RobotsFile;
-  readonly agent: string;
-}
-
-function isDisallowed({ url }: Attempt, { file, agent }: Visit): boolean {
-  return file.rules?.isAllowed(url, agent) === false;
-}
-
-/** For an attempt that may be asked about many times while it waits. */
-function isStillDisallowed(attempt: Attempt, visit: Visit): boolean {
-  const { rules } = visit.file;
-  return rules !== undefined && attempt.once(rules, () => isDisallowed(attempt, visit));
-}
-
 /** Has robots.txt read before an origin's first request, then applies Crawl-delay and Disallow. */
 export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInPolicy {
+  const disallow = new Disallow(engine);
   let hasWarnedOfScope = false;
 
   const newVisit = ({ url, source, settings }: Attempt): Visit => ({
@@ -133,30 +118,12 @@ export function robotsPolicy(engine: Engine, registry: RobotsRegistry): BuiltInP
         };
       }
       const verdict = spacing(attempt, file.rules?.crawlDelayMs(visit.agent));
-      if (isEnforced && isStillDisallowed(attempt, visit)) {
-        throw attempt.error(
-          "YOINK_DISALLOWED",
-          `robots.txt disallows ${printable(publicUrl(attempt.url))}.`,
-          "robots",
-        );
-      }
-      return verdict;
+      return (isEnforced ? disallow.enforce(attempt, visit) : undefined) ?? verdict;
     },
 
     onRelease({ attempt }) {
-      const { host, settings, url } = attempt;
-      const visit = visitOf(attempt);
-      const { file } = visit;
-      const mayWarn = settings.robots.disallow === "warn" && !file.hasWarnedOfDisallow;
-      if (mayWarn && isDisallowed(attempt, visit)) {
-        file.hasWarnedOfDisallow = true;
-        const advice =
-          'Set robots.disallow to "enforce" to refuse such URLs, or to "ignore" to silence this.';
-        engine.events.warn(
-          `robots.txt disallows ${printable(publicUrl(url))}, which is being sent all the same. ${advice}`,
-          host.name,
-        );
-      }
+      const { settings } = attempt;
+      if (settings.robots.disallow === "warn") disallow.warn(attempt, visitOf(attempt));
       if (
         settings.robotsTxt &&
         settings.robotsTxt.scope === undefined &&

@@ -10,7 +10,8 @@ import {
 } from "@yoink/core/internal";
 import type { Services } from "../layers/layer.js";
 import { type Courier, type Download, downloadRobots } from "./download.js";
-import { type RobotsReading, type RobotsRules, readRobots, readRobotsInSlices } from "./parse.js";
+import { type RobotsReading, readRobots, readRobotsInSlices } from "./parse.js";
+import { overTurns } from "./slices.js";
 
 const FRESH_MS = 24 * 3_600_000;
 /** The first wait before asking again, which doubles. It is short where requests are waiting. */
@@ -24,10 +25,12 @@ const BYTES_PER_CHARACTER = 4;
 export class RobotsFile {
   readonly url: string;
   state: Download["state"] | "unknown" = "unknown";
-  rules: RobotsRules | undefined = undefined;
+  rules: RobotsReading | undefined = undefined;
   /** When to ask again. */
   staleAt = -Infinity;
   loading: Promise<void> | undefined = undefined;
+  /** Ends when the URLs that are slow to check against it have been. */
+  checking: Promise<void> | undefined = undefined;
   failures = 0;
   hasWarnedOfDisallow = false;
   /** Of the copy in a shared store. */
@@ -75,7 +78,9 @@ export class RobotsRegistry {
     // A tick later, so that the client is never entered from inside the scheduler.
     file.loading ??= Promise.resolve().then(async () => {
       const download = await downloadRobots(this.#services, courier, new URL(file.url));
-      const rules = download.text ? await this.#read(download.text, file.url) : undefined;
+      const rules = download.text
+        ? await overTurns(readRobotsInSlices(download.text, file.url), engine.clock)
+        : undefined;
       file.failures = download.state === "unavailable" ? file.failures + 1 : 0;
       this.#accept(file, download, rules, keepMsFor(file, settings));
       file.loading = undefined;
@@ -127,17 +132,6 @@ export class RobotsRegistry {
     const ageMs = Math.max(0, this.#services.engine.clock.wallNow() - shared.wallAt);
     const rules = shared.text ? readRobots(shared.text, file.url) : undefined;
     this.#accept(file, shared, rules, Math.max(ASK_AGAIN_MS.enforce, shared.keepMs - ageMs));
-  }
-
-  /** A large file is read a slice at a time, so that it does not hold up the event loop. */
-  async #read(text: string, url: string): Promise<RobotsReading> {
-    const { clock } = this.#services.engine;
-    const slices = readRobotsInSlices(text, url);
-    for (;;) {
-      const step = slices.next();
-      if (step.done) return step.value;
-      await new Promise<void>((resolve) => clock.setTimer(resolve, 0));
-    }
   }
 
   #accept(

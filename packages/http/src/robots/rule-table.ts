@@ -74,11 +74,12 @@ export function writeAscii(text: string, bytes: Uint8Array, at: number): Uint8Ar
   return bytes;
 }
 
-/** The rules that may match: the path has all their characters and begins as they do. */
+/** Up to `most` rules that may match: the path has all their characters and begins as they do. */
 export function candidatesFor(
   { bytes, starts, needs }: RuleTable,
   ranges: readonly RuleRange[],
   path: Uint8Array,
+  most: number,
 ): number[] {
   present[0] = present[1] = present[2] = 0;
   addToSet(present, 0, path, 0, path.length);
@@ -92,7 +93,8 @@ export function candidatesFor(
       if ((needs[word + 2] as number) & lacks2) continue;
       const start = (starts[rule] as number) + 1;
       const byte = bytes[start + sharedLength(bytes, start, path)];
-      if (byte === STAR || byte === DOLLAR || byte === END) candidates.push(rule);
+      if (byte !== STAR && byte !== DOLLAR && byte !== END) continue;
+      if (candidates.push(rule) === most) return candidates;
     }
   }
   return candidates;
@@ -110,6 +112,11 @@ function addToSet(set: Int32Array, at: number, bytes: Uint8Array, from: number, 
     const byte = bytes[index] as number;
     if (byte !== STAR && byte !== DOLLAR) (set[at + (byte >> 5) - 1] as number) |= 1 << (byte & 31);
   }
+}
+
+/** Of its pattern. */
+export function lengthOf({ starts }: RuleTable, rule: number): number {
+  return (starts[rule + 1] as number) - (starts[rule] as number) - 2;
 }
 
 export function ruleAt({ bytes, starts }: RuleTable, rule: number): Rule {
