@@ -3,7 +3,6 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pathToFileURL } from "node:url";
 import { createFleet, type Place, type Worker } from "../test/stores/support/workers.js";
 import { program } from "../test/support/programs.js";
 import { type RedisServer, startRedis } from "../test/support/redis.js";
@@ -147,5 +146,3 @@ export async function measureFleet({ seconds = 8 } = {}): Promise<FleetFigures> 
     rmSync(folder, { recursive: true, force: true });
   }
 }
-
-if (import.meta.url === pathToFileURL(process.argv[1]).href) console.log(await measureFleet());

@@ -8,13 +8,14 @@ const TARGETS: Record<ClientName, number> = { axios: 0.9, got: 0.9, fetch: 0.9, 
 const LAYERS: Layer[] = ["yoink", "floor", "p-throttle"];
 const ENTRANTS: Layer[] = ["bare", ...LAYERS];
 const ROUNDS = 21;
-const ROUND_MS = 100;
-const WARM_UP_MS = 3_000;
+const ROUND_MS = 200;
+const WARM_UP_MS = 7_000;
 
 function race(client: ClientName, origin: string) {
   return withProbes("client", ENTRANTS, async (probes: Record<Layer, Probe<typeof api>>) => {
     await Promise.all(ENTRANTS.map((layer) => probes[layer].call("load", client, layer)));
-    await Promise.all(ENTRANTS.map((layer) => probes[layer].call("run", origin, 2 * WARM_UP_MS)));
+    // In turn: side by side, none would get far enough for its code to be optimised.
+    for (const layer of ENTRANTS) await probes[layer].call("run", origin, WARM_UP_MS);
     return interleave(ENTRANTS, ROUNDS, (layer) => probes[layer].call("run", origin, ROUND_MS));
   });
 }

@@ -1,5 +1,5 @@
 import { measureFleet, type SharingFigures } from "../fleet.js";
-import type { Race } from "../fleet-throughput.js";
+import type { Race } from "../redis-throughput.js";
 import { type Probe, withProbe } from "../harness/probe.js";
 import { type Check, type Findings, table } from "../harness/report.js";
 import { figure } from "../harness/rounds.js";

@@ -37,7 +37,8 @@ export async function startProxy({ auth }: ProxyOptions = {}): Promise<ForwardPr
 
   function refusalOf(headers: IncomingHttpHeaders, target: string): number | undefined {
     if (expected && headers["proxy-authorization"] !== expected) return 407;
-    if (!URL.canParse(target)) return 400;
+    // HTTPS must be tunnelled, not asked for in the clear.
+    if (!URL.canParse(target) || target.startsWith("https:")) return 400;
     return [LOOPBACK, "localhost"].includes(new URL(target).hostname) ? undefined : 403;
   }
 

@@ -1,5 +1,4 @@
 // Decisions a second through one Redis, under a limit that never binds.
-import { pathToFileURL } from "node:url";
 import { createEngine, RateLimiter } from "@yoink/core";
 import { redisStore } from "@yoink/redis";
 import type { Redis } from "ioredis";
@@ -34,8 +33,6 @@ export interface ThroughputFigures {
   wholeRequest: Throughput;
   /** Redis's memory for one key that holds a pause or a visit. */
   bytesPerMark: number;
-  /** At least rate-limiter-flexible's figure with 64 callers, on one key and on many. */
-  meetsTarget: boolean;
 }
 
 type Decide = (key: string) => Promise<unknown>;
@@ -120,13 +117,8 @@ export async function measureThroughput({
     const [wholeRequest] = await interleave([request], CALLERS, MANY_KEYS);
     await engine.close();
     const bytesPerMark = await measureMark(client);
-    const meetsTarget = oneKey.ratio >= 1 && manyKeys.ratio >= 1;
-    return { oneKey, manyKeys, serial, wholeRequest, bytesPerMark, meetsTarget };
+    return { oneKey, manyKeys, serial, wholeRequest, bytesPerMark };
   } finally {
     await redis.close();
   }
-}
-
-if (import.meta.url === pathToFileURL(process.argv[1]).href) {
-  console.log((await measureThroughput()) ?? "redis-server is missing.");
 }
