@@ -1,9 +1,9 @@
 import { measureFleet, type SharingFigures } from "../fleet.js";
-import type { Race } from "../redis-throughput.js";
 import { type Probe, withProbe } from "../harness/probe.js";
 import { type Check, type Findings, table } from "../harness/report.js";
 import { figure } from "../harness/rounds.js";
 import type { api } from "../probes/redis.js";
+import type { Race } from "../redis-throughput.js";
 
 const NO_REDIS = "redis-server is missing.";
 
