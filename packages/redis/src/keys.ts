@@ -1,7 +1,6 @@
 import { hash } from "node:crypto";
-import { type Address, Recent } from "@yoink/core/internal";
+import type { Address } from "@yoink/core/internal";
 
-const REMEMBERED_HASHES = 10_000;
 /** 120 bits of base64url, as core's `digest` gives, which is several times slower. */
 const HASH_LENGTH = 20;
 
@@ -9,7 +8,9 @@ const HASH_LENGTH = 20;
 export class KeyNames {
   readonly format: string;
   readonly #stem: string;
-  readonly #hashes = new Recent<string>({ capacity: REMEMBERED_HASHES });
+  /** A request's meters mostly share a key. Remembering more would cost as much as hashing. */
+  #lastKey: string | undefined = undefined;
+  #lastHash = "";
 
   constructor(prefix: string) {
     this.#stem = `${prefix}:{${prefix}}:`;
@@ -18,9 +19,10 @@ export class KeyNames {
 
   /** Hashed, since a user's `key` function may return a secret. */
   of({ space, key }: Address): string {
-    const hashed =
-      this.#hashes.get(key) ??
-      this.#hashes.set(key, hash("sha256", key, "base64url").slice(0, HASH_LENGTH));
-    return `${this.#stem}${space}:${hashed}`;
+    if (key !== this.#lastKey) {
+      this.#lastKey = key;
+      this.#lastHash = hash("sha256", key, "base64url").slice(0, HASH_LENGTH);
+    }
+    return `${this.#stem}${space}:${this.#lastHash}`;
   }
 }
