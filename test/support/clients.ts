@@ -102,6 +102,8 @@ const undiciRequest: Build = async (plug, { ca }) => {
     async open(url, { timeoutMs: headersTimeout, ...call } = {}) {
       const response = await undici.request(url, { dispatcher, headersTimeout, ...call });
       const { statusCode: status, headers, body } = response;
+      // In undici 6, a body that is left unread throws when its server closes.
+      body.on("error", () => {});
       return { status, headers, text: () => body.text() };
     },
   };
