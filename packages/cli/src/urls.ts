@@ -1,4 +1,5 @@
 import { isHttp, parseUrl, printable } from "@yoink/core/internal";
+import { userinfoAuthorization } from "@yoink/http/internal";
 import { UsageError } from "./io.js";
 
 export interface Start {
@@ -28,11 +29,7 @@ export function parseStart(text: string): Start | undefined {
   const given = parseUrl(text);
   const url = fetchable(given);
   if (given === undefined || url === undefined) return undefined;
-  if (given.username === "" && given.password === "") return { url, authorization: undefined };
-  const bytes = `${given.username}:${given.password}`.replace(/%([\da-f]{2})/gi, (_, hex) =>
-    String.fromCharCode(Number.parseInt(hex, 16)),
-  );
-  return { url, authorization: `Basic ${btoa(bytes)}` };
+  return { url, authorization: userinfoAuthorization(given) };
 }
 
 export const URL_ADVICE = "is not an http(s) URL. Write it in full, like https://example.com/.";

@@ -32,7 +32,7 @@ export { POLICY_KINDS } from "./options/policy-entries.js";
 export type { Credential } from "./options/pools.js";
 export * as readers from "./options/readers.js";
 export { type Parsed, type Terms, termsReader, yoinkOptions } from "./options/schema.js";
-export type { Settings } from "./options/settings.js";
+export { DEFAULT_BUCKET, type Settings } from "./options/settings.js";
 export type { HostOptions, YoinkOptions } from "./options/types.js";
 export { maxTravelMs } from "./policies/arrival.js";
 export {

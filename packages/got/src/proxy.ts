@@ -1,6 +1,6 @@
 import type { Agent, ClientRequest } from "node:http";
 import type { AgentOptions } from "node:https";
-import { loadPeer, proxyAuthorization, proxyRefusal, YoinkError } from "@yoink/http/internal";
+import { loadPeer, proxyRefusal, userinfoAuthorization, YoinkError } from "@yoink/http/internal";
 import type { NativeRequestOptions, Options } from "got";
 
 // What a caller's own HTTPS agent may say about the target's TLS.
@@ -78,7 +78,7 @@ async function agentFor(proxy: URL, isSecure: boolean): Promise<Agent> {
 }
 
 function authorizationFor(proxy: URL): Record<string, string> {
-  const authorization = proxyAuthorization(proxy);
+  const authorization = userinfoAuthorization(proxy);
   return authorization ? { "Proxy-Authorization": authorization } : {};
 }
 

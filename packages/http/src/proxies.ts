@@ -32,13 +32,6 @@ export function proxyRefusal(proxy: URL, status: number | undefined, cause?: unk
   return Object.assign(error, { code: "YOINK_PROXY_REFUSED" });
 }
 
-/** The Proxy-Authorization for the user and password in a proxy's URL, if it has any. */
-export function proxyAuthorization({ username, password }: URL): string | undefined {
-  if (!username && !password) return undefined;
-  const toByte = (_: string, hex: string): string => String.fromCharCode(Number.parseInt(hex, 16));
-  return `Basic ${btoa(`${username}:${password}`.replace(/%([\da-f]{2})/gi, toByte))}`;
-}
-
 /** Takes proxies in turn, passing over those that failed lately. */
 export class ProxyRota {
   readonly #engine: Engine;

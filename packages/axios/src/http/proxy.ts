@@ -1,7 +1,7 @@
 import http, { type Agent, type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import type { TLSSocket } from "node:tls";
-import { loadPeer, proxyAuthorization, proxyRefusal } from "@yoink/http/internal";
+import { loadPeer, proxyRefusal, userinfoAuthorization } from "@yoink/http/internal";
 import type { Config } from "../config.js";
 import {
   hostnameOf,
@@ -47,7 +47,7 @@ export async function throughProxy(
     }
     Object.assign(options, addressOf(proxy), { agent, path: target.origin + path });
     options.headers.Host = removeHeaders(options, (name) => name === "host") ?? target.host;
-    const authorization = proxyAuthorization(proxy);
+    const authorization = userinfoAuthorization(proxy);
     if (authorization) options.headers["Proxy-Authorization"] = authorization;
     return nativeTransport(options).request(options, onResponse);
   };

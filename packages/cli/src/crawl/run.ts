@@ -76,10 +76,13 @@ async function feed(
     if (crawler.isStopped) return;
     for (const { text, lineNumber, isDamaged } of items) {
       const start = isDamaged ? undefined : parseStart(text);
+      if (start) {
+        crawler.addStart(start);
+        continue;
+      }
       const problem = isDamaged ? "is too long, or not UTF-8 text." : URL_ADVICE;
       const error = `${name}:${lineNumber} ${problem}`;
-      if (start) crawler.addStart(start);
-      else output.write(lineOf(showBadUrl(text), 0, { ...UNSENT, error }));
+      output.write(lineOf(showBadUrl(text), 0, { ...UNSENT, error }));
     }
     await crawler.room();
   }

@@ -1,4 +1,4 @@
-import { parseDuration } from "@yoink/core/internal";
+import { DEFAULT_BUCKET, parseDuration } from "@yoink/core/internal";
 import type { YoinkOptions } from "@yoink/fetch";
 import { layersOf } from "../setup.js";
 
@@ -12,7 +12,7 @@ export function windowFor(options: YoinkOptions): number {
   const most = (values: (number | undefined)[]): number =>
     values.reduce((max: number, value) => Math.max(max, value ?? 0), 0);
   const layers = layersOf(options);
-  const rate = most(layers.map(({ requestsPerSecond = 2 }) => requestsPerSecond));
+  const rate = most(layers.map((it) => it.requestsPerSecond ?? DEFAULT_BUCKET.requestsPerSecond));
   const delayMs = most(layers.map(({ requestDelay = "0s" }) => parseDuration(`${requestDelay}`)));
   const burst = most(layers.map(({ burstSize }) => burstSize));
   return Math.min(MAX_WINDOW, Math.ceil(SPARE_URLS + burst + (rate * delayMs) / 1_000));

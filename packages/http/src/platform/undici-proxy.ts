@@ -1,4 +1,5 @@
-import { proxyAuthorization, proxyRefusal } from "../proxies.js";
+import { proxyRefusal } from "../proxies.js";
+import { userinfoAuthorization } from "../userinfo.js";
 
 // Proxying with undici, for every adapter that ends in it. The module is passed in, as it is a peer.
 
@@ -75,7 +76,7 @@ export class ProxyAgents {
     const options = {
       ...this.#options,
       uri: proxy.origin,
-      token: proxyAuthorization(proxy),
+      token: userinfoAuthorization(proxy),
       proxyTunnel: true,
       requestTls: this.tls,
       proxyTls: { ca: this.tls?.ca },
@@ -97,7 +98,7 @@ export function canForward(proxy: URL, target: URL): boolean {
 }
 
 export function forwardedHeaders(proxy: URL, host: string): Record<string, string> {
-  const authorization = proxyAuthorization(proxy);
+  const authorization = userinfoAuthorization(proxy);
   return authorization ? { host, "proxy-authorization": authorization } : { host };
 }
 
