@@ -6,11 +6,10 @@ import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { main } from "../../packages/cli/src/main.js";
+import { ROOT } from "../../scripts/workspaces.mjs";
 import { startServer } from "../support/server.js";
 
-export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const FAST = ["--rate-limit", "500"];
 
 export const linesIn = (output) =>

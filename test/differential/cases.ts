@@ -148,6 +148,9 @@ export function cases({ bodies, headerShapes, settings }: Repertoire) {
 
 export type Case = ReturnType<typeof cases> extends fc.Arbitrary<infer Value> ? Value : never;
 
+export const stalls = ({ ending }: Case) =>
+  ending === "abort at headers" || ending === "abort in body";
+
 /** JSON of about `size` bytes, with characters that a wrong decoding would break. */
 export function textOf(size: number): string {
   return size < 10 ? "7".repeat(size) : JSON.stringify({ é: "€0123456".repeat(size / 10) });

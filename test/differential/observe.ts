@@ -1,5 +1,5 @@
 import { createYoink, type Yoink } from "@yoink/http";
-import type { Case } from "./cases.js";
+import { type Case, stalls } from "./cases.js";
 import type { Call, Subject } from "./clients.js";
 import type { Wire } from "./wire.js";
 
@@ -7,8 +7,6 @@ import type { Wire } from "./wire.js";
 const PATIENCE_MS = 30_000;
 const BOUNDARY =
   /(-{4}formdata-undici-|-{26}|form-data-encoder-|axios-[\d.]+-boundary-)[-\w]{10,}/g;
-
-const stalls = ({ ending }: Case) => ending === "abort at headers" || ending === "abort in body";
 
 /** An instance that has no reason to hold, repeat or answer a request of this case. */
 export function unbinding(testCase: Case): Yoink {

@@ -1,7 +1,7 @@
 import { createServer, type Socket } from "node:net";
 import { brotliCompressSync, constants, deflateSync, gzipSync } from "node:zlib";
 import { LOOPBACK, listen } from "../support/loopback.js";
-import { type Case, textOf } from "./cases.js";
+import { type Case, stalls, textOf } from "./cases.js";
 
 type Plan = Case["final"] & { locations?: string[] };
 
@@ -80,15 +80,17 @@ export async function startWire() {
   const fill = (text: string) =>
     text.replaceAll("{a}", `${LOOPBACK}:${a.port}`).replaceAll("{b}", `${LOOPBACK}:${b.port}`);
 
-  function play({ redirects, final, ending }: Case, abort: () => void): Take {
+  function play(testCase: Case, abort: () => void): Take {
+    const { redirects, final, ending } = testCase;
+    const isStalling = stalls(testCase);
     const take: Take = { received: [], isStalled: false };
     onRequest = (name, request, socket) => {
       const index = take.received.push(`${name}: ${request}`) - 1;
-      const stalls = ending === "abort at headers" || ending === "abort in body";
       const redirect = redirects[ending === "loop" ? index % redirects.length : index];
       const fate = redirect ? "whole" : ending;
       // Half of a compressed body may decode to nothing, and the caller would wait for ever.
-      const plan: Plan = redirect ?? (stalls ? { ...final, size: 20, encoding: undefined } : final);
+      const plan: Plan =
+        redirect ?? (isStalling ? { ...final, size: 20, encoding: undefined } : final);
       const [first, second] = render(
         { ...plan, locations: plan.locations?.map(fill) },
         request.startsWith("HEAD "),
@@ -99,7 +101,7 @@ export async function startWire() {
       else if (fate === "hang up") socket.end();
       else if (fate === "not HTTP") socket.end("nonsense\r\n\r\n");
       else if (fate === "truncated" && second) socket.end(first, "latin1");
-      else if (stalls && !redirect && second) {
+      else if (isStalling && !redirect && second) {
         take.isStalled = true;
         socket.write(first, "latin1");
       } else if (first.includes("Connection: close")) socket.end(first + second, "latin1");
