@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { createYoink } from "@yoink/http";
 import { bareFetch, politeFetch } from "../examples/demo/clients.js";
 import { type Run, runJob } from "../examples/demo/job.js";
-import { ROOT } from "./harness/probe.js";
+import { ROOT } from "../scripts/workspaces.mjs";
 
 const PAGES = 40;
 const SITE = { limit: 10, windowMs: 1_000, crawlDelaySeconds: 0.125 };

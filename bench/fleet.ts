@@ -21,8 +21,6 @@ export interface SharingFigures {
   peakPerSecond: number;
   /** Each worker's part of the arrivals. An even split is 0.25. */
   workerShares: number[];
-  /** The longest that any worker went without an arrival. */
-  longestWorkerGapMs: number;
   lost: number;
   meetsTarget: boolean;
 }
@@ -86,15 +84,10 @@ async function measureSharing(fleet: Fleet, place: Place, ms: number): Promise<S
   const { arrivals, from, lost } = await saturate(fleet, place, ms);
   const timed = arrivals.filter(({ at }) => at >= from && at < from + ms);
   const byWorker = Array.from({ length: WORKERS }, (_, worker) => sentBy(timed, worker));
-  const gapsMs = byWorker.flatMap((own) => {
-    const instants = [from, ...own.map(({ at }) => at), from + ms];
-    return instants.slice(1).map((at, index) => at - instants[index]);
-  });
   const figures = {
     perSecond: (1_000 * timed.length) / ms,
     peakPerSecond: peakPerSecond(arrivals),
     workerShares: byWorker.map((own) => Number((own.length / timed.length).toFixed(3))),
-    longestWorkerGapMs: Math.round(Math.max(...gapsMs)),
     lost,
   };
   const meetsTarget =

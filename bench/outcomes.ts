@@ -2,6 +2,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { table } from "./harness/report.js";
 import { CASES, type Case, type Target } from "./outcomes/cases.js";
 import type { Report } from "./outcomes/client.js";
 import type { Server } from "./outcomes/servers.js";
@@ -110,8 +111,7 @@ export function formatOutcomes(rows: readonly OutcomeRow[]): string {
     row.goodput.toFixed(2),
     row.target ? `${row.passed ? "pass" : "MISS"}: ${row.target}` : "",
   ]);
-  const lines = [head, head.map(() => "---"), ...body];
-  return lines.map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+  return table(head, body);
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {

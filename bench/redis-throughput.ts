@@ -5,11 +5,13 @@ import type { Redis } from "ioredis";
 import { RateLimiterRedis } from "rate-limiter-flexible";
 import { program } from "../test/support/programs.js";
 import { startRedis } from "../test/support/redis.js";
+import { inLoops, NO_LIMIT } from "./harness/inside.js";
+import { median } from "./harness/rounds.js";
 
 const CALLERS = 64;
 const MANY_KEYS = 100_000;
-const NO_LIMIT = 1e9;
-const OPEN_BUCKET = { requestsPerSecond: NO_LIMIT, burstSize: NO_LIMIT };
+const ROUNDS = 5;
+const ROUND_MS = 600;
 
 /** Medians of interleaved rounds. */
 export interface Throughput {
@@ -47,25 +49,22 @@ async function infoSum(client: Redis, ...fields: string[]): Promise<number> {
 
 const cpuSeconds = (client: Redis) => infoSum(client, "used_cpu_sys", "used_cpu_user");
 
-async function time(client: Redis, decide: Decide, callers: number, keys: number, ms: number) {
+async function time(client: Redis, decide: Decide, callers: number, keys: number) {
   await client.flushall();
   const cpuBefore = await cpuSeconds(client);
   const startedAt = performance.now();
   let count = 0;
-  const call = async () => {
-    while (performance.now() - startedAt < ms) await decide(`host-${count++ % keys}.test`);
-  };
-  await Promise.all(Array.from({ length: callers }, call));
+  const goesOn = () => performance.now() - startedAt < ROUND_MS;
+  await inLoops(callers, goesOn, () => decide(`host-${count++ % keys}.test`));
   const perSecond = (1_000 * count) / (performance.now() - startedAt);
   return { perSecond, redisMicroseconds: (1e6 * ((await cpuSeconds(client)) - cpuBefore)) / count };
 }
 
 function medianOf(runs: Throughput[]): Throughput {
-  const median = (name: keyof Throughput) =>
-    runs.map((run) => run[name]).sort((a, b) => a - b)[runs.length >> 1];
+  const of = (name: keyof Throughput) => median(runs.map((run) => run[name]));
   return {
-    perSecond: Math.round(median("perSecond")),
-    redisMicroseconds: Number(median("redisMicroseconds").toFixed(1)),
+    perSecond: Math.round(of("perSecond")),
+    redisMicroseconds: Number(of("redisMicroseconds").toFixed(1)),
   };
 }
 
@@ -78,10 +77,7 @@ async function measureMark(client: Redis): Promise<number> {
 }
 
 /** Undefined where redis-server is missing. */
-export async function measureThroughput({
-  rounds = 5,
-  roundMs = 600,
-} = {}): Promise<ThroughputFigures | undefined> {
+export async function measureThroughput(): Promise<ThroughputFigures | undefined> {
   const { path } = await program("redis-server");
   if (!path) return undefined;
   const redis = await startRedis(path);
@@ -90,17 +86,21 @@ export async function measureThroughput({
   /** The first round warms up, and is left out. */
   async function interleave(entrants: Decide[], callers: number, keys: number) {
     const runs = entrants.map((): Throughput[] => []);
-    for (let round = 0; round <= rounds; round++) {
+    for (let round = 0; round <= ROUNDS; round++) {
       for (const [index, decide] of entrants.entries()) {
-        runs[index].push(await time(client, decide, callers, keys, roundMs));
+        runs[index].push(await time(client, decide, callers, keys));
       }
     }
     return runs.map((own) => medianOf(own.slice(1)));
   }
 
   async function race(callers: number, keys: number): Promise<Race> {
-    const ours = new RateLimiter({ ...OPEN_BUCKET, store: redisStore(client) });
-    const theirs = new RateLimiterRedis({ storeClient: client, points: NO_LIMIT, duration: 1 });
+    const ours = new RateLimiter({ ...NO_LIMIT, store: redisStore(client) });
+    const theirs = new RateLimiterRedis({
+      storeClient: client,
+      points: NO_LIMIT.burstSize,
+      duration: 1,
+    });
     const entrants: Decide[] = [(key) => ours.acquire(key), (key) => theirs.consume(key)];
     const [yoink, rateLimiterFlexible] = await interleave(entrants, callers, keys);
     const ratio = Number((yoink.perSecond / rateLimiterFlexible.perSecond).toFixed(2));
@@ -111,7 +111,7 @@ export async function measureThroughput({
     const oneKey = await race(CALLERS, 1);
     const manyKeys = await race(CALLERS, MANY_KEYS);
     const serial = await race(1, 1);
-    const engine = createEngine({ ...OPEN_BUCKET, store: redisStore(client) });
+    const engine = createEngine({ ...NO_LIMIT, store: redisStore(client) });
     const request: Decide = async (host) =>
       (await engine.admit({ url: `https://${host}/` })).release({ status: 200 });
     const [wholeRequest] = await interleave([request], CALLERS, MANY_KEYS);

@@ -3,10 +3,9 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
+import { ROOT } from "../../scripts/workspaces.mjs";
 
-export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 /** Inside the project, so that a bundle finds the peers. */
 const CACHE = join(ROOT, "node_modules/.cache");
 

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { join } from "node:path";
-import { ROOT } from "./probe.js";
+import { ROOT } from "../../scripts/workspaces.mjs";
 
 const PAGE = join(ROOT, "docs/benchmarks.md");
 

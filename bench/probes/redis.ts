@@ -1,6 +1,4 @@
 import { serve } from "../harness/inside.js";
+import { measureThroughput } from "../redis-throughput.js";
 
-export const api = serve({
-  // In a chunk of its own, or it would take itself for the main module.
-  measure: async () => (await import("../redis-throughput.js")).measureThroughput(),
-});
+export const api = serve({ measure: measureThroughput });
